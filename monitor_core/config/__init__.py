@@ -1,0 +1,1 @@
+"""The monitor file: typed, immutable, and light to import."""

@@ -1,0 +1,99 @@
+"""Rules that span several sections of a monitor file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from monitor_core.errors import listing
+
+if TYPE_CHECKING:
+    from monitor_core.config.monitor import Monitor
+    from monitor_core.config.sources import Baseline
+
+
+def problems(monitor: Monitor) -> Iterator[str]:
+    """Each problem as `key: what is wrong, and what to do`."""
+    yield from _outputs(monitor)
+    yield from _labels(monitor)
+    yield from _segments(monitor)
+    yield from _metrics(monitor)
+    if monitor.baseline:
+        yield from (f"baseline: {problem}" for problem in _baseline(monitor, monitor.baseline))
+    for index, policy in enumerate(monitor.policies):
+        if policy.baseline:
+            yield from (f"policies[{index}].baseline: {problem}" for problem in _baseline(monitor, policy.baseline))
+
+
+def _outputs(monitor: Monitor) -> Iterator[str]:
+    columns, task = monitor.columns, monitor.task
+    if task == "data":
+        if columns.outputs or monitor.labels.is_given:
+            yield "task: A data monitor has no prediction, score or label. Remove them, or name the model's task."
+        return
+    if not columns.timestamp:
+        yield "columns.timestamp: Name the column that says when each prediction was made."
+    if task == "regression":
+        if not columns.prediction or columns.score:
+            yield "columns.prediction: A regression needs a prediction column, and has no score."
+    elif not (columns.prediction or columns.score):
+        yield "columns: A classifier needs a prediction or a score column."
+    elif task == "binary" and isinstance(columns.score, dict):
+        yield "columns.score: A binary model has one score column, that of the positive class."
+    elif task == "multiclass" and isinstance(columns.score, str):
+        yield "columns.score: A multiclass model has a column for each class. Write {class: column, ...}."
+    elif isinstance(columns.score, dict) and monitor.positive and monitor.positive not in columns.score:
+        yield f"positive_class: {monitor.positive!r} is not among the classes: {listing(columns.score)}."
+
+
+def _labels(monitor: Monitor) -> Iterator[str]:
+    labels = monitor.labels
+    if labels.is_given and not (labels.join or monitor.columns.id):
+        yield "labels.join: Labels in another table need columns.id, or join: {ours: theirs}."
+    if labels.is_given and bool(labels.path) != bool(monitor.source.path):
+        yield "labels: They are joined in the warehouse, so give a path for a file source and a table for a database."
+    if labels.model_fields_set and not monitor.label_column:
+        yield "columns.label: Name the label column, or remove the labels section."
+
+
+def _segments(monitor: Monitor) -> Iterator[str]:
+    columns = monitor.columns
+    named = [name for segmentation in monitor.segments for name in segmentation.columns]
+    for name in [*named, columns.model, columns.version]:
+        if name in columns.redact or name in columns.exclude:
+            yield f"columns: {name!r} names segments, models or versions in results, so it cannot be hidden."
+    for name in columns.redact:
+        if name in columns.outputs:
+            yield f"columns.redact: Only features can be redacted, and {name!r} is an output or the label."
+    if monitor.label_column in named:
+        yield "segments: The label cannot split the rows, because it changes as labels arrive."
+    keys = [segmentation.name or segmentation.columns for segmentation in monitor.segments]
+    if len(set(keys)) < len(keys):
+        yield "segments: One is listed twice. Remove it, or give it another name."
+
+
+def _metrics(monitor: Monitor) -> Iterator[str]:
+    try:
+        registry = monitor.registry
+        registry.check_expressions()
+    except ValueError as error:
+        yield f"custom_metrics: {error}"
+        return
+    asked = {f"metrics[{index}]": name for index, name in enumerate(monitor.metrics)}
+    asked |= {f"policies[{index}].metric": policy.metric for index, policy in enumerate(monitor.policies)}
+    for key, name in asked.items():
+        if problem := registry.unusable(name, monitor.task, monitor.inputs):
+            yield f"{key}: {problem}"
+
+
+def _baseline(monitor: Monitor, baseline: Baseline) -> Iterator[str]:
+    calendar = monitor.calendar
+    days = calendar.length * {"hour": 1 / 24, "day": 1, "week": 7, "year": 365}.get(calendar.unit, 31)
+    if monitor.is_snapshot and not baseline.is_given and baseline.previous != 1:
+        yield "A snapshot has no timestamps. Leave this out to compare with the snapshot before, or name a table."
+    if (baseline.same_weekday and days > 7) or (baseline.years_ago and days > 365 * baseline.years_ago):
+        yield f"It would overlap the window ({monitor.window}). Use previous instead."
+    if baseline.start and baseline.end and calendar.instant(baseline.start) >= calendar.instant(baseline.end):
+        yield f"Its end ({baseline.end}) is excluded, so it must come after its start ({baseline.start})."
+    if (baseline.table or baseline.query) and monitor.source.path:
+        yield "The source is a file, so there is no database for this table. Give a path."

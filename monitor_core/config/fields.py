@@ -1,0 +1,75 @@
+"""The base of every section of a monitor file, and the value types that they share."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+
+from monitor_core.errors import suggest
+from monitor_core.summary.classes import class_name
+
+T = TypeVar("T")
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST = timedelta(days=3660)
+
+
+class Section(BaseModel):
+    """Unknown keys are errors, and a key left blank takes its default."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if cls.model_config.get("extra") == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            if unknown := [str(key) for key in given if key not in known]:
+                raise ValueError(" ".join(f"Unknown key {key!r}. {suggest(key, known)}" for key in unknown))
+        return {key: value for key, value in given.items() if value is not None}
+
+    def exactly_one(self, *keys: str) -> Self:
+        given = [key for key in keys if getattr(self, key)]
+        if len(given) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(keys)}; found {' and '.join(given) or 'none'}.")
+        return self
+
+
+def parse_duration(given: object) -> timedelta:
+    if isinstance(given, timedelta):
+        return given
+    if given in (0, "0"):
+        return timedelta(0)
+    match = _DURATION.fullmatch(str(given).strip().lower())
+    if not match or (seconds := float(match[1]) * _SECONDS[match[2][0]]) > _LONGEST.total_seconds():
+        raise ValueError(f"{given!r} is not a duration of up to ten years. Write it like '2 hours' or '14 days'.")
+    return timedelta(seconds=seconds)
+
+
+def lower_case(given: object) -> object:
+    return given.strip().lower() if isinstance(given, str) else given
+
+
+def _as_list(given: object) -> object:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+"""A list, where a single item may stand without brackets."""
+Word = Annotated[T, BeforeValidator(lower_case)]
+"""One of a few fixed words, in any letter case."""
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string"})]
+ClassName = Annotated[str, BeforeValidator(class_name), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Severity = Literal["warning", "critical"]

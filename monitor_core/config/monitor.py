@@ -1,0 +1,220 @@
+"""A whole monitor, and what follows from its settings."""
+
+import re
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, cast, get_args
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+
+from monitor_core.config.channels import Channel
+from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
+from monitor_core.config.custom_metrics import CustomMetric
+from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
+from monitor_core.config.policies import Policy
+from monitor_core.config.sources import Baseline, Labels, Source
+from monitor_core.errors import suggest
+from monitor_core.metrics.custom import expression_metric, function_metric
+from monitor_core.metrics.metric import Input, Metric
+from monitor_core.metrics.registry import BUILT_IN, Registry
+from monitor_core.summary.groups import Task
+from monitor_core.windows import Calendar, Unit, Window
+
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+WINDOWS = (*get_args(Unit), "week_to_date", "month_to_date", "quarter_to_date", "year_to_date")
+
+_ROLLING = re.compile(r"([1-9]\d{0,3}) *(hour|day|week)s?")
+
+
+def _window(text: str) -> str:
+    if text not in WINDOWS and not _ROLLING.fullmatch(text):
+        raise ValueError(f"{text!r} is not a window. {suggest(text, [*WINDOWS, '7 days', '6 hours'])}")
+    return text
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. {suggest(name, available_timezones())}") from None
+
+
+def _month(given: object) -> object:
+    short = str(given)[:3].lower()
+    return MONTHS.index(short) + 1 if short in MONTHS else given
+
+
+class Monitor(Section):
+    """One monitor file."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,199}$")]
+    """Letters, digits, dots, dashes and underscores. Results are stored under it."""
+    task: Word[Task]
+    source: Source
+    columns: Columns = Field(default_factory=Columns)
+    positive_class: ClassName | None = None
+    """Binary: default 1, or true. Multiclass: adds the binary metrics for this class against the rest."""
+    threshold: float = 0.5
+    """Binary with no prediction column: a score that reaches this predicts the positive class."""
+
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    """Cuts the windows, and is the zone of timestamps that carry none."""
+    schedule: str | None = None
+    """A cron line in that zone. Default: shortly after each window is complete."""
+    delay: Duration = timedelta(0)
+    """A window is complete this long after its end."""
+    window: Annotated[str, BeforeValidator(lower_case), AfterValidator(_window)] = "day"
+    week_start: Word[Weekday] = "monday"
+    fiscal_year_start: Annotated[int, Field(ge=1, le=12), BeforeValidator(_month)] = 1
+    """The month, by name or number, on whose first day years and quarters start."""
+    baseline: Baseline | None = None
+    """Default: the 28 windows before for hours and days, else 4."""
+    labels: Labels = Field(default_factory=Labels)
+    revisit: Duration | None = None
+    """How far back a run looks for late rows and labels. Default: the labels' wait plus 31 days (2 for hours)."""
+
+    segments: Annotated[Many[Segmentation], Field(max_length=100)] = ()
+    max_segments: Annotated[int, Field(ge=1, le=1000)] = 100
+    """For each entry of `segments`; the smallest past this number are pooled."""
+    bins: BinCount | dict[str, BinChoice] = 10
+    """The number of numeric bins, or for each named column a number or a list of edges."""
+    metrics: Many[str] = ()
+    """Costlier metrics to compute although no policy names them."""
+    custom_metrics: Annotated[Many[CustomMetric], Field(max_length=100)] = ()
+
+    policies: Many[Policy] = ()
+    disable: Many[str] = ()
+    """Default policies to switch off, by name; or `all`."""
+    notify: Many[Channel] = ()
+
+    compute: Word[Literal["auto", "local", "pushdown"]] = "auto"
+    explain: Word[Literal["always", "on_breach", "never"]] = "always"
+
+    _file: Path | None = PrivateAttr(default=None)
+    _definition: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent if self._file else Path.cwd()
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The settings as written, with `${VAR}` unexpanded and secrets masked."""
+        return self._definition
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        unit, length = self.window.removesuffix("_to_date"), 1
+        if rolling := _ROLLING.fullmatch(self.window):
+            unit, length = ("day", 7 * int(rolling[1])) if rolling[2] == "week" else (rolling[2], int(rolling[1]))
+        return Calendar(
+            ZoneInfo(self.timezone),
+            cast(Unit, unit),
+            length,
+            to_date=self.window.endswith("_to_date"),
+            first_weekday=get_args(Weekday).index(self.week_start),
+            first_month=self.fiscal_year_start,
+        )
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.columns.timestamp is None
+
+    @property
+    def positive(self) -> str | None:
+        return self.positive_class or ("1" if self.task == "binary" else None)
+
+    @property
+    def label_column(self) -> str | None:
+        """The label's name in results."""
+        return self.columns.label or self.labels.column or ("label" if self.labels.is_given else None)
+
+    @property
+    def lookback(self) -> timedelta:
+        if self.revisit is not None:
+            return self.revisit
+        return self.labels.wait + timedelta(days=2 if self.calendar.unit == "hour" else 31)
+
+    @cached_property
+    def main_baseline(self) -> Baseline:
+        short = self.calendar.unit in ("hour", "day") and self.calendar.length == 1
+        return self.baseline or Baseline(previous=28 if short else 4)
+
+    def window_as_of(self, moment: date | datetime) -> Window:
+        """The last window that is complete at this moment."""
+        return self.calendar.latest(self.calendar.instant(moment) - self.delay)
+
+    def periods(self, baseline: Baseline, window: Window) -> list[Window]:
+        """The periods of the source that make up a baseline; none where it is another table."""
+        calendar = self.calendar
+        if baseline.previous:
+            return calendar.previous(window, baseline.previous)
+        if baseline.same_weekday:
+            return calendar.same_weekday(window, baseline.same_weekday)
+        if baseline.years_ago:
+            return calendar.years_ago(window, baseline.years_ago)
+        if baseline.start and baseline.end:
+            span = Window(calendar.instant(baseline.start), calendar.instant(baseline.end))
+            return calendar.within(span, without=window)
+        return []
+
+    def bins_for(self, column: str) -> int | tuple[float, ...]:
+        return self.bins if isinstance(self.bins, int) else self.bins.get(column, 10)
+
+    @cached_property
+    def inputs(self) -> frozenset[Input]:
+        """What this monitor can give a metric."""
+        columns = self.columns
+        has: dict[Input, object] = {
+            "label": self.label_column,
+            "prediction": columns.prediction or columns.score,
+            "score": columns.score,
+            "positive class": self.positive,
+        }
+        return frozenset(name for name, given in has.items() if given)
+
+    @cached_property
+    def registry(self) -> Registry:
+        """The built-in metrics and this monitor's own."""
+        if not self.custom_metrics:
+            return BUILT_IN
+        registry = BUILT_IN.copy()
+        enabled = [custom for custom in self.custom_metrics if custom.enabled]
+        for custom in enabled:
+            needs: dict[Input, bool] = {"score": custom.needs_scores, "positive class": custom.needs_positive_class}
+            traits = custom.model_dump(include={"aliases", "is_percent", "full_name", "abbreviation", "hidden"}) | {
+                "description": custom.description or custom.expression or custom.function,
+                "better": "lower" if custom.lower_is_better else "higher",
+                "tasks": custom.tasks or (self.task,),
+                "inputs": tuple(name for name, needed in needs.items() if needed),
+            }
+            if custom.expression:
+                registry.add(expression_metric(custom.name, custom.expression, registry, traits))
+            else:
+                registry.add(function_metric(custom.name, traits))
+        return registry
+
+    @cached_property
+    def measured(self) -> dict[str, Metric]:
+        """The metrics that a run computes, by name."""
+        asked = [*self.metrics, *(policy.metric for policy in self.policies)]
+        return self.registry.select(self.task, self.inputs, asked)
+
+    @model_validator(mode="after")
+    def _consistent(self, info: ValidationInfo) -> Self:
+        # Imported here because the checks are written against this class.
+        from monitor_core.config.consistency import problems
+
+        if found := list(problems(self)):
+            raise ValueError(" ".join(found))
+        context = info.context or {}
+        self._file = context.get("file", self._file)
+        self._definition = context.get("definition", self._definition)
+        return self

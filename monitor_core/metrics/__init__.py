@@ -1,0 +1,1 @@
+"""Metrics: formulas over summaries, each written once and listed in one registry."""

@@ -1,0 +1,1 @@
+"""Policies turn measurements into verdicts, and verdicts move incidents. No I/O and no clock."""

@@ -1,0 +1,135 @@
+"""Opens the store, brings its tables up to date, and hands out transactions."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from monitor_core.errors import ConfigError, DataError, UnavailableError, require
+from monitor_core.secrets import remember_url
+from monitor_core.store.schema import metadata
+from monitor_core.store.schema.runs import RESULTS_VIEW
+
+DEFAULT_FILE = "driftline.db"
+VERSION_TABLE = "driftline_version"
+# Every migration, oldest first. Listing them here spares an ordinary run the import of Alembic.
+REVISIONS = ("0001",)
+
+_LOCK_SECONDS = 300
+_CONNECT_SECONDS = 15
+_version = sa.Table(VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+
+
+def store_url(given: str | os.PathLike[str] | None = None) -> sa.URL:
+    """The store's URL: the one given, else DRIFTLINE_STORE, else a SQLite file in the working folder."""
+    text = os.fspath(given or os.environ.get("DRIFTLINE_STORE") or DEFAULT_FILE)
+    if "://" not in text:
+        return sa.URL.create("sqlite", database=str(Path(text).expanduser().absolute()))
+    remember_url(text)
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        raise ConfigError("The store's URL cannot be read. Write it like postgresql://user:password@host/db.") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise ConfigError(f"The store must be SQLite or PostgreSQL, not {url.get_backend_name()}.")
+    return url
+
+
+class Store:
+    """An open store whose tables are current."""
+
+    def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
+        self.url = store_url(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self._engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent view of the store."""
+        with self._connection() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+            )
+            yield connection
+
+    @contextmanager
+    def writing(self, monitor: str) -> Iterator[sa.Connection]:
+        """One transaction, all or nothing, during which nobody else writes for this monitor."""
+        with self._connection() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
+                connection.execute(
+                    sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(f"driftline/{monitor}".encode())))
+                )
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            raise UnavailableError(f"Cannot use the store {self.url}: {error.orig}") from None
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if self._revision(connection) == REVISIONS[-1]:
+                return
+        with self.writing("") as connection:
+            revision = self._revision(connection)
+            if revision is None:
+                metadata.create_all(connection, checkfirst=False)
+                connection.exec_driver_sql(RESULTS_VIEW)
+                _version.create(connection)
+                connection.execute(_version.insert().values(version_num=REVISIONS[-1]))
+            elif revision != REVISIONS[-1]:
+                from monitor_core.store.migrations import upgrade
+
+                upgrade(connection)
+
+    def _revision(self, connection: sa.Connection) -> str | None:
+        if not sa.inspect(connection).has_table(VERSION_TABLE):
+            return None
+        revision: str = connection.execute(_version.select()).scalar_one()
+        if revision not in REVISIONS:
+            raise DataError(
+                f"The store {self.url} has format {revision}, from a newer Driftline; this one reads up to "
+                f"{REVISIONS[-1]}. Upgrade Driftline."
+            )
+        return revision
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    # With no isolation level the driver starts no transaction itself, so BEGIN IMMEDIATE and DDL stay ours.
+    engine = sa.create_engine(url, connect_args={"timeout": _LOCK_SECONDS, "isolation_level": None})
+    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
+    return engine
+
+
+def _postgresql(url: sa.URL) -> sa.Engine:
+    require("psycopg", extra="postgres")
+    return sa.create_engine(url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query}), pool_pre_ping=True)

@@ -1,0 +1,69 @@
+"""What every table of the store shares. Names start with `driftline_`, so the store can share a database."""
+
+import json
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from sqlalchemy import BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+
+from monitor_core.summary.groups import Segment
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_name)s_uq",
+    }
+)
+
+# SQLite numbers rows by itself only in a column declared INTEGER.
+Id = BigInteger().with_variant(Integer(), "sqlite")
+
+
+class Instant(TypeDecorator[datetime]):
+    """A time that goes in and comes out in UTC, also on SQLite, which keeps no zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class UserText(TypeDecorator[str]):
+    """Text from a warehouse or a user."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return storable(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\N{SYMBOL FOR NULL}", "\0")
+
+
+class SegmentText(TypeDecorator[Segment]):
+    """A segment as a JSON object in text; null for the whole window."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Segment | None, dialect: Dialect) -> str | None:
+        return segment_text(value or ())
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Segment:
+        return tuple(json.loads(value).items()) if value else ()
+
+
+def storable(text: str | None) -> str | None:
+    """PostgreSQL's text cannot hold a NUL, so its symbol stands in."""
+    return text and text.replace("\0", "\N{SYMBOL FOR NULL}")
+
+
+@lru_cache(maxsize=4096)
+def segment_text(segment: Segment) -> str | None:
+    return json.dumps(dict(segment), ensure_ascii=False) if segment else None

@@ -1,0 +1,127 @@
+"""Tables for what a run measures."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from monitor_core.store.schema.base import Id, Instant, SegmentText, UserText, metadata
+
+runs = Table(
+    "driftline_runs",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("monitor", Text, nullable=False),
+    Column("window_start", Instant, nullable=False),
+    Column("window_end", Instant, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("is_current", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("row_count", Id, nullable=False),
+    Column("baseline_row_count", Id, nullable=False),
+    Column("is_final", Boolean, nullable=False),
+    Column("engine", Text, nullable=False),
+    Column("product_version", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("tally", JSON, nullable=False),
+    Column("provenance", JSON, nullable=False),
+    UniqueConstraint("monitor", "window_end", "window_start", "revision"),
+)
+
+monitors = Table(
+    "driftline_monitors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("file", UserText),
+    Column("definition", JSON, nullable=False),
+    Column("timezone", Text, nullable=False),
+    # The latest moment that a run was made as of, and the end of its window. A backfill moves neither.
+    Column("as_of", Instant),
+    Column("ran_until", Instant),
+    Column("source_key", Text, nullable=False),
+    Column("feature_types", JSON, nullable=False),
+    Column("updated_at", Instant, nullable=False),
+)
+
+
+def run_id() -> Column[Any]:
+    return Column("run_id", Id, ForeignKey(runs.c.id, ondelete="CASCADE"), nullable=False)
+
+
+measurements = Table(
+    "driftline_measurements",
+    metadata,
+    run_id(),
+    Column("model", UserText),
+    Column("segment", SegmentText),
+    Column("column_name", UserText),
+    Column("metric", Text, nullable=False),
+    Column("value", Double),
+    Column("baseline", Double),
+    Column("reason", UserText),
+    Column("delta", Double),
+    Column("degradation", Double),
+    Column("label_coverage", Double),
+    Column("provisional", Boolean, nullable=False),
+    Column("approximate", Boolean, nullable=False),
+    Column("note", UserText),
+    Index("driftline_measurements_ix", "run_id", "metric"),
+)
+
+breaches = Table(
+    "driftline_breaches",
+    metadata,
+    run_id(),
+    Column("policy", UserText, nullable=False),
+    Column("model", UserText),
+    Column("segment", SegmentText),
+    Column("column_name", UserText),
+    Column("metric", UserText, nullable=False),
+    Column("severity", Text, nullable=False),
+    Column("value", Double),
+    Column("threshold", Double),
+    Column("change", UserText, nullable=False),
+    Index("driftline_breaches_ix", "run_id"),
+)
+
+summaries = Table(
+    "driftline_summaries",
+    metadata,
+    run_id(),
+    Column("model", UserText),
+    Column("segment", SegmentText),
+    Column("content", LargeBinary, nullable=False),
+    Index("driftline_summaries_ix", "run_id"),
+)
+
+baselines = Table(
+    "driftline_baselines",
+    metadata,
+    Column("monitor", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    # A snapshot's own window; null for a fixed baseline.
+    Column("window_end", Instant),
+    Column("series", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Column("created_at", Instant, nullable=False),
+)
+
+RESULTS_VIEW = """
+CREATE VIEW driftline_results AS
+SELECT r.monitor, r.window_start, r.window_end, r.status, m.model, m.segment, m.column_name, m.metric, m.value,
+       m.baseline, m.delta, m.degradation, m.reason, m.label_coverage, m.provisional, m.approximate, m.note,
+       r.engine, r.revision, r.created_at
+FROM driftline_runs r JOIN driftline_measurements m ON m.run_id = r.id
+WHERE r.is_current
+"""

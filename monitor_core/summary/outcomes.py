@@ -1,0 +1,92 @@
+"""Summaries of how a model's outputs compare with its labels."""
+
+from dataclasses import dataclass, field
+
+CALIBRATION_BINS = 10
+CURVE_POINTS = 101
+PROBABILITY_FLOOR = 1e-15
+
+
+@dataclass(slots=True)
+class Confusion:
+    """`counts[i][j]` rows have the label `classes[i]` and the prediction `classes[j]`."""
+
+    classes: list[str]
+    counts: list[list[int]]
+
+    def by_class(self) -> list[tuple[int, int, int]]:
+        """For each class: the rows rightly given it, those labelled with it, and those predicted to have it."""
+        predicted = map(sum, zip(*self.counts, strict=True))
+        return [(row[at], sum(row), total) for at, (row, total) in enumerate(zip(self.counts, predicted, strict=True))]
+
+
+@dataclass(slots=True)
+class Scores:
+    """One class's score against whether the label is that class."""
+
+    positives: int
+    negatives: int
+    concordant: float
+    """Pairs in which the positive row has the higher score; a tie counts half."""
+    probabilities: bool
+    """Whether every score lies from 0 to 1. If not, the losses and `calibration` mean nothing."""
+    log_loss: float = 0.0
+    """Summed over rows, like `squared_error`."""
+    squared_error: float = 0.0
+    average_precision: float | None = None
+    """Only on request."""
+    roc: list[tuple[float, int, int]] = field(default_factory=list)
+    """At most CURVE_POINTS falling thresholds, each with the negatives and the positives that reach it."""
+    calibration: list[tuple[int, float, int]] = field(default_factory=list)
+    """For each of CALIBRATION_BINS equal bins, upper edge included: rows, the sum of their scores, positives."""
+
+
+@dataclass(slots=True)
+class Errors:
+    """A regression's errors, prediction - label. A `spread` is a sum of squared deviations from the mean."""
+
+    count: int
+    mean: float
+    spread: float
+    absolute: float
+    """The sum of absolute errors."""
+    relative: float
+    """The sum of abs(error / label) over the `nonzero_labels` rows."""
+    nonzero_labels: int
+    absolute_labels: float
+    label_mean: float
+    label_spread: float
+    prediction_spread: float
+    co_spread: float
+    median_absolute: float
+    median_deviation: float
+    """The median of abs(error - median error)."""
+    quantiles: list[float] = field(default_factory=list)
+    """CURVE_POINTS evenly spaced quantiles of the error, and likewise of the absolute error."""
+    absolute_quantiles: list[float] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Outcomes:
+    """A model over some rows. Each part covers the rows that have a label and the output that it needs.
+
+    Periods of the baseline have no curves: `roc`, `calibration` and the error quantiles are empty.
+    """
+
+    rows: int
+    labelled: int = 0
+    positive: str | None = None
+    """The class that the binary metrics speak of."""
+    multiclass: bool = False
+    confusion: Confusion | None = None
+    scores: dict[str, Scores] = field(default_factory=dict)
+    """By class; a binary model has only its positive class."""
+    class_log_loss: float | None = None
+    """Multiclass: the mean of -ln(the label's score), or None if some label has no score."""
+    errors: Errors | None = None
+    functions: dict[str, float | str] = field(default_factory=dict)
+    """Each Python metric's value, or the reason why it has none."""
+    problem: str | None = None
+    """Why no performance metric can be trusted, such as labels that hold only positives."""
+    approximate: set[str] = field(default_factory=set)
+    """The names of the metrics that are not exact."""
