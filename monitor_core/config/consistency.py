@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from monitor_core.config.policies import policy_problems
 from monitor_core.errors import listing
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ def _metrics(monitor: Monitor) -> Iterator[str]:
     for key, name in asked.items():
         if problem := registry.unusable(name, monitor.task, monitor.inputs):
             yield f"{key}: {problem}"
+    yield from policy_problems(monitor)
 
 
 def _baseline(monitor: Monitor, baseline: Baseline) -> Iterator[str]:

@@ -13,7 +13,7 @@ from monitor_core.config.channels import Channel
 from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
 from monitor_core.config.custom_metrics import CustomMetric
 from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
-from monitor_core.config.policies import Policy
+from monitor_core.config.policies import Policy, Sensitivity
 from monitor_core.config.sources import Baseline, Labels, Source
 from monitor_core.errors import suggest
 from monitor_core.metrics.custom import expression_metric, function_metric
@@ -88,6 +88,8 @@ class Monitor(Section):
     policies: Many[Policy] = ()
     disable: Many[str] = ()
     """Default policies to switch off, by name; or `all`."""
+    sensitivity: Word[Sensitivity] = "normal"
+    """How readily the default and calibrated policies breach."""
     notify: Many[Channel] = ()
 
     compute: Word[Literal["auto", "local", "pushdown"]] = "auto"

@@ -1,26 +1,196 @@
 """Policies: when a measurement is a breach."""
 
-from typing import Annotated, Literal
+from __future__ import annotations
 
-from pydantic import Field
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from monitor_core.config.fields import Many, Section, Word
 from monitor_core.config.sources import Baseline
+from monitor_core.errors import suggest
+from monitor_core.metrics.metric import Metric
+from monitor_core.summary.groups import Group, Segment
+
+if TYPE_CHECKING:
+    from monitor_core.config.monitor import Monitor
+
+ALL = "all"
+MIN_ROWS = 20
+DEFAULT_POLICIES = (
+    "no_data",
+    "schema",
+    "volume",
+    "nulls",
+    "stuck",
+    "range",
+    "unseen",
+    "drift",
+    "predictions",
+    "positive_rate",
+    "tails",
+    "performance",
+)
+
+Sensitivity = Literal["low", "normal", "high"]
 
 
 class Policy(Section):
     """A metric, and the levels at which it breaches."""
 
-    name: str
+    name: Annotated[str, Field(min_length=1, max_length=200)]
     metric: str
     warning: float | None = None
     critical: float | None = None
     compare: Word[Literal["value", "absolute", "relative"]] = "value"
+    """Judge the value itself, its change from the baseline, or that change as a fraction of the baseline."""
+    direction: Word[Literal["above", "below"]] | None = None
+    """Which way is bad. Default: the metric's own. `above: 30` is short for `direction: above, warning: 30`."""
     columns: Many[str] | None = None
+    """Default: every feature that the metric suits."""
+    aggregate: Word[Literal["mean", "share"]] | None = None
+    """Judge one number for all the columns: their mean, or the share of them that reach `column_threshold`."""
+    weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Each column's weight in the aggregate; a column left out counts 1."""
+    column_threshold: float | None = None
+    """The level at which a column counts towards `aggregate: share`."""
     segments: Many[str] = ()
+    """Such as `origin`, `origin=JFK`, a condition's name, or `all`. Default: the whole window only."""
+    models: Many[str] = ()
+    """Default: every model."""
     calibrate: bool = False
-    min_rows: Annotated[int, Field(ge=1)] = 20
+    """Breach only when the number is also unusual for this monitor's windows."""
+    min_rows: Annotated[int, Field(ge=1)] = MIN_ROWS
+    """Smaller windows are not judged. Performance policies count labelled rows."""
     consecutive: Annotated[int, Field(ge=1, le=1000)] = 1
     """An incident opens after this many breaching windows in a row."""
     baseline: Baseline | None = None
     """A second, fixed baseline for this policy alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = dict(given)
+        for direction in ("above", "below"):
+            if (level := given.pop(direction, None)) is None:
+                continue
+            if given.setdefault("direction", direction) != direction:
+                raise ValueError("A policy has one direction. Write one for above and one for below.")
+            if level is not True:
+                if "warning" in given:
+                    raise ValueError(f"'{direction}: {level}' is the warning level. Write 'direction: {direction}'.")
+                given["warning"] = level
+        if given.get("weights"):
+            given.setdefault("aggregate", "mean")
+        return given
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.warning is None and self.critical is None and not self.calibrate:
+            raise ValueError("Give a warning or a critical level, or set calibrate: true.")
+        if self.columns == ():
+            raise ValueError("columns is empty. Name some, or leave it out to watch every feature.")
+        if (self.aggregate == "share") != (self.column_threshold is not None):
+            raise ValueError("'aggregate: share' and column_threshold go together. Give both or neither.")
+        if self.aggregate == "share" and not all(0 < level <= 1 for level in self.levels):
+            raise ValueError("The levels of a share lie above 0 and up to 1: write 0.3 for 30% of the columns.")
+        return self
+
+    @property
+    def levels(self) -> list[float]:
+        """The levels that are given, the mildest first."""
+        return [level for level in (self.warning, self.critical) if level is not None]
+
+    def sign(self, metric: Metric) -> int:
+        """1 if a rise of the metric is bad, -1 if a fall is, and 0 if nobody has said."""
+        return {"above": 1, "lower": 1, "below": -1, "higher": -1, None: 0}[self.direction or metric.better]
+
+    def watches(self, group: Group) -> bool:
+        if self.models and group.model not in self.models:
+            return False
+        if not self.segments:
+            return not group.segment
+        return any(target == ALL or _selects(target, group.segment) for target in self.segments)
+
+
+def _selects(target: str, segment: Segment) -> bool:
+    if segment == (("name", target),):
+        return True
+    wanted, values = _conditions(target), dict(segment)
+    return wanted.keys() == values.keys() and all(value in (None, values[name]) for name, value in wanted.items())
+
+
+def _conditions(target: str) -> dict[str, str | None]:
+    """`origin=JFK, carrier` as columns, each with its value if it has one."""
+    # A comma may also be part of a single column's value, as in `city=Paris, TX`.
+    parts = [target] if target.count("=") == 1 and target.find("=") < target.find(",") else target.split(",")
+    pairs = (part.partition("=") for part in parts)
+    return {name.strip(): value.strip() if equals else None for name, equals, value in pairs}
+
+
+def policy_problems(monitor: Monitor) -> Iterator[str]:
+    """What is wrong with the policies, given the rest of the file."""
+    for name, count in Counter(policy.name for policy in monitor.policies).items():
+        if count > 1:
+            yield f"policies: {count} are named {name!r}. Give each its own name."
+    for name in monitor.disable:
+        if name not in (ALL, *DEFAULT_POLICIES):
+            yield f"disable: There is no default policy {name!r}. {suggest(name, (ALL, *DEFAULT_POLICIES))}"
+    for index, policy in enumerate(monitor.policies):
+        if policy.metric in monitor.registry:
+            metric = monitor.registry[policy.metric]
+            found = (*_levels(policy, metric), *_columns(monitor, policy, metric), *_targets(monitor, policy))
+            yield from (f"policies[{index}].{problem}" for problem in found)
+
+
+def _levels(policy: Policy, metric: Metric) -> Iterator[str]:
+    if policy.compare != "value" and metric.family == "drift":
+        yield f"compare: {metric.name} is already a comparison with the baseline. Leave compare out."
+    elif policy.compare != "value" and policy.aggregate != "share" and min(policy.levels, default=0) < 0:
+        yield "compare: The levels are the size of a change for the worse, so write them without a minus sign."
+    elif policy.compare == "value" and policy.levels and not policy.sign(metric):
+        yield f"direction: {metric.name} has no bad direction. Write 'direction: above' or 'direction: below'."
+    elif policy.warning is not None and policy.critical is not None:
+        falling = policy.compare == "value" and policy.aggregate != "share" and policy.sign(metric) < 0
+        if policy.critical > policy.warning if falling else policy.critical < policy.warning:
+            yield (
+                f"critical: {policy.critical:g} would be reached before the warning level, {policy.warning:g}, "
+                f"since {'lower' if falling else 'higher'} is worse here. Swap them."
+            )
+
+
+def _columns(monitor: Monitor, policy: Policy, metric: Metric) -> Iterator[str]:
+    columns = monitor.columns
+    if not metric.by_column:
+        if policy.columns or policy.aggregate:
+            yield f"columns: {metric.name} is a metric of the whole model. Leave out columns and aggregate."
+        return
+    listed = {*(columns.numeric or ()), *(columns.categorical or ())}
+    known = {*listed, *columns.outputs, *filter(None, [monitor.label_column])}
+    if columns.score and not columns.prediction:
+        known.add("prediction")
+    for name in (*(policy.columns or ()), *policy.weights):
+        kind = "numeric" if name in (columns.numeric or ()) else "categorical" if name in listed else None
+        if name in columns.exclude or name == columns.timestamp or (listed and name not in known):
+            yield f"columns: {name!r} is not measured. {suggest(name, known) if listed else 'Name a feature.'}"
+        elif kind and kind not in metric.kinds:
+            yield f"columns: {name!r} is {kind}, and {metric.name} is for {metric.kinds[0]} columns."
+        elif name in columns.redact and metric.reveals_values:
+            yield f"columns: {name!r} is redacted, and {metric.name} would give its values away."
+        elif policy.columns and name not in policy.columns:
+            yield f"weights: {name!r} is not among this policy's columns."
+
+
+def _targets(monitor: Monitor, policy: Policy) -> Iterator[str]:
+    if policy.models and not monitor.columns.model:
+        yield "models: This monitor has one model. Set columns.model, or leave models out."
+    names = [one.name or ", ".join(one.columns) for one in monitor.segments]
+    splits = [set(one.columns) for one in monitor.segments]
+    for target in policy.segments:
+        if target not in (ALL, *names) and set(_conditions(target)) not in splits:
+            remedy = suggest(target, names) if names else "List it under the monitor's own segments first."
+            yield f"segments: There is no segment {target!r}. {remedy}"
