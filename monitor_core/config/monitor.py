@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from monitor_core.config.channels import Channel
+from monitor_core.config.channels import Channels, DashboardUrl
 from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
 from monitor_core.config.custom_metrics import CustomMetric
 from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
@@ -90,7 +90,13 @@ class Monitor(Section):
     """Default policies to switch off, by name; or `all`."""
     sensitivity: Word[Sensitivity] = "normal"
     """How readily the default and calibrated policies breach."""
-    notify: Many[Channel] = ()
+    notify: Channels = ()
+    remind: Duration = timedelta(days=7)
+    """How often an incident that still breaches is announced again; 0 for never."""
+    retire_after: Duration = timedelta(days=7)
+    """A model that has been absent this long is retired, as is an incident that can no longer be judged."""
+    dashboard_url: DashboardUrl | None = None
+    """Where the dashboard is served, for links in messages."""
 
     compute: Word[Literal["auto", "local", "pushdown"]] = "auto"
     explain: Word[Literal["always", "on_breach", "never"]] = "always"

@@ -1,0 +1,55 @@
+"""The numbers behind the small chart in an e-mail: an incident's metric over recent windows."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.metrics.measuring import Measured
+from monitor_core.policy.incidents import Incident
+from monitor_core.store.schema.runs import measurements, runs
+from monitor_core.summary.groups import Group
+
+MOST_BARS = 14
+
+
+def trend(
+    connection: sa.Connection, monitor: Monitor, incident: Incident, newest: Measured | None
+) -> dict[str, Any] | None:
+    """Bars, oldest first. With no history the baseline stands in for it, and with neither there is no chart."""
+    _, model, segment, column = incident.subject
+    until = incident.closed_at or incident.window.end
+    recent = (
+        sa.select(runs.c["id", "window_end"])
+        .where(runs.c.monitor == monitor.name, runs.c.is_current, runs.c.window_end <= until)
+        .order_by(runs.c.window_end.desc())
+        .limit(MOST_BARS)
+        .subquery()
+    )
+    wanted = {"model": model, "segment": segment, "column_name": column}
+    match = sa.and_(
+        measurements.c.run_id == recent.c.id,
+        measurements.c.metric == incident.metric,
+        *(measurements.c[name].is_not_distinct_from(value) for name, value in wanted.items()),
+    )
+    query = sa.select(recent.c.window_end, measurements.c.value).select_from(recent.outerjoin(measurements, match))
+    values = {row.window_end: row.value for row in connection.execute(query)}
+    now = None
+    if newest and newest.summary.window.end == until:
+        now = newest.find(Group(model, segment), incident.metric, column)
+        values[until] = now.value if now else None
+
+    calendar = monitor.calendar
+    bars: list[dict[str, Any]] = [
+        {
+            "label": calendar.latest(end).describe(calendar.zone),
+            "value": values[end],
+            "breach": incident.since.end <= end <= incident.window.end,
+        }
+        for end in sorted(values)[-MOST_BARS:]
+    ]
+    if len(bars) == 1 and now:
+        bars.insert(0, {"label": "baseline", "value": now.baseline, "breach": False})
+    if sum(bar["value"] is not None for bar in bars) < 2:
+        return None
+    return {"metric": incident.metric, "bars": bars}

@@ -1,0 +1,143 @@
+"""Follows a monitor's incidents through the windows of a run, and puts their news in the outbox."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from monitor_core.alerts.chart import trend
+from monitor_core.alerts.message import MOST_NOTICES, ONGOING, Message, Notice, headline
+from monitor_core.alerts.routing import News, news_for
+from monitor_core.config.channels import Channel, by_name
+from monitor_core.config.monitor import Monitor
+from monitor_core.metrics.measuring import Measured
+from monitor_core.policy.incidents import RANK, Event, EventKind, Incident, Ledger, Rules
+from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
+from monitor_core.store import outbox
+from monitor_core.store.incidents import add_incidents, load_ledger, save_ledger
+from monitor_core.store.schema.alerts import outages
+from monitor_core.windows import Window
+
+MOST_CHARTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class MessageContext:
+    """What a message needs besides its incidents."""
+
+    measured: Measured | None = None
+    """The newest window."""
+    run_url: str | None = None
+
+
+def rules_of(monitor: Monitor) -> Rules:
+    return Rules(monitor.calendar.zone, monitor.remind, monitor.retire_after)
+
+
+class Tracker:
+    """A monitor's incidents, in memory until they are saved."""
+
+    def __init__(self, monitor: Monitor, ledger: Ledger | None = None) -> None:
+        self._monitor = monitor
+        self._ledger = ledger or Ledger(rules_of(monitor))
+        self._loaded = list(self._ledger.live.values())
+        self._newest: tuple[Window, datetime] | None = None
+
+    @classmethod
+    def load(cls, connection: sa.Connection, monitor: Monitor) -> Self:
+        """The incidents as the store has them. To save them later, call this inside `Store.writing`."""
+        return cls(monitor, load_ledger(connection, monitor.name, rules_of(monitor)))
+
+    @property
+    def anchors(self) -> Mapping[Subject, Anchor]:
+        """Those of live incidents, of breaches on their way to one, and of a recovery in the newest window, which a
+        rerun must judge as the first run did."""
+        return {
+            subject: streak.anchor
+            for subject, streak in self._ledger.streaks.items()
+            if streak.anchor is not None and not self.accepted(subject)
+        }
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """Those that are open, worst first."""
+        return sorted((incident for incident in self._ledger.live.values() if not incident.tolerated), key=_badness)
+
+    @property
+    def events(self) -> list[Event]:
+        """What has happened since the last `dispatch`."""
+        return self._ledger.events
+
+    def accepted(self, subject: Subject) -> bool:
+        """Whether someone accepted its breach as normal, or it is the absence of a retired model."""
+        incident = self._ledger.live.get(subject)
+        return incident is not None and incident.tolerated
+
+    def advance(self, window: Window, verdicts: Sequence[Verdict], *, as_of: datetime) -> None:
+        """Take in one window's verdicts. Windows come in order of time."""
+        self._ledger.advance(window, verdicts, as_of)
+        self._newest = (window, as_of)
+
+    def dispatch(self, channels: Mapping[str, Channel]) -> dict[str, list[tuple[Incident, News]]]:
+        """The news for each channel that has any, worst first. From now on it counts as told."""
+        ledger = self._ledger
+        happened: dict[Incident, set[EventKind]] = defaultdict(set)
+        for event in ledger.events:
+            happened[event.incident].add(event.kind)
+        told: dict[str, list[tuple[Incident, News]]] = defaultdict(list)
+        for incident in sorted(ledger.touched, key=_badness):
+            for name, channel in channels.items():
+                if self._newest and (news := news_for(name, channel, incident, happened[incident], self._newest[1])):
+                    told[name].append((incident, news))
+                    if news in ("opened", "escalated"):
+                        incident.heard[name] = incident.severity
+        for items in told.values():
+            items.sort(key=lambda item: (item[1] not in ONGOING, -RANK[item[0].severity], item[1] == "reminded"))
+        ledger.events, ledger.touched = [], {}
+        return dict(told)
+
+    def save(self, connection: sa.Connection, *, context: MessageContext) -> None:
+        """Write the incidents, their history and one message for each channel, in the caller's transaction."""
+        if self._newest is None:
+            return
+        monitor, ledger, events = self._monitor, self._ledger, self.events
+        changed = dict.fromkeys((*self._loaded, *ledger.touched))
+        told = self.dispatch(by_name(monitor.notify))
+        stored = [incident for incident in changed if incident.id is not None]
+        add_incidents(connection, monitor.name, sorted((i for i in changed if i.id is None), key=_badness))
+        save_ledger(connection, monitor.name, ledger, stored, events)
+        connection.execute(outages.update().where(outages.c.monitor == monitor.name).values(has_run_since=True))
+        self._loaded = list(ledger.live.values())
+
+        endings = {event.incident: event.detail for event in events}
+        charts: dict[Incident, dict[str, Any] | None] = {}
+        for name, items in told.items():
+            notices = [Notice.of(monitor, item, news, endings.get(item, "")) for item, news in items[:MOST_NOTICES]]
+            for notice, (incident, _) in zip(notices[:MOST_CHARTS], items, strict=False):
+                if incident not in charts:
+                    charts[incident] = trend(connection, monitor, incident, context.measured)
+                notice.chart = charts[incident]
+            message = Message.about(
+                monitor,
+                self._newest[0],
+                context.run_url,
+                kind="incidents",
+                tone=notices[0].tone,
+                headline=headline([news for _, news in items], notices[0]),
+                notices=notices,
+                omitted=len(items) - len(notices),
+                open_incidents=sum(
+                    name in incident.heard for incident in ledger.live.values() if not incident.tolerated
+                ),
+            )
+            outbox.enqueue(connection, monitor.name, name, message.as_json())
+
+
+def _badness(incident: Incident) -> tuple[int, bool, bool, float]:
+    """Sorts the worst first: by severity, then missing data, whole models before segments, and the furthest out."""
+    value, threshold = incident.value, incident.threshold
+    excess = abs(value - threshold) / abs(threshold) if value is not None and threshold else float("inf")
+    return -RANK[incident.severity], incident.subject.policy != NO_DATA, bool(incident.subject.segment), -excess

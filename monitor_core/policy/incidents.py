@@ -1,0 +1,253 @@
+"""How verdicts move incidents. Time is the windows' own and the run's as-of; there is no I/O and no clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from monitor_core.config.fields import Severity
+from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
+from monitor_core.windows import Window
+
+State = Literal["open", "recovered", "new_normal", "accepted", "retired"]
+EventKind = Literal["opened", "escalated", "eased", "reminded", "recovered", "new_normal", "retired"]
+
+RANK: dict[Severity, int] = {"warning": 1, "critical": 2}
+
+
+@dataclass(eq=False, slots=True)
+class Incident:
+    """A run of breaches of one subject. Its window, numbers and `change` are those of the newest breach."""
+
+    subject: Subject
+    since: Window
+    window: Window
+    severity: Severity
+    peak: Severity
+    metric: str
+    value: float | None
+    threshold: float | None
+    change: str
+    announced_at: datetime
+    """The end of the window from which the next reminder is counted."""
+    state: State = "open"
+    unjudged_since: datetime | None = None
+    closed_at: datetime | None = None
+    acknowledged: bool = False
+    muted_until: datetime | None = None
+    tolerated: bool = False
+    """Accepted or retired while still breaching: no new incident opens until the subject has been in order."""
+    heard: dict[str, Severity] = field(default_factory=dict)
+    """The highest severity that each channel has been told."""
+    id: int | None = None
+
+    def is_muted(self, as_of: datetime) -> bool:
+        return self.muted_until is not None and as_of < self.muted_until
+
+    def as_json(self, zone: ZoneInfo) -> dict[str, Any]:
+        policy, model, segment, column = self.subject
+        times = {"since": self.since.start, "closed_at": self.closed_at, "muted_until": self.muted_until}
+        return {
+            "id": self.id,
+            "policy": policy,
+            "model": model,
+            "segment": dict(segment) or None,
+            "column": column,
+            **{name: getattr(self, name) for name in ("metric", "state", "severity", "value", "threshold", "change")},
+            **{name: time and time.astimezone(zone).isoformat() for name, time in times.items()},
+            "acknowledged": self.acknowledged,
+        }
+
+
+@dataclass(slots=True)
+class Streak:
+    """Breaches in a row. The newest window is kept apart from the earlier ones, so that it can be judged again."""
+
+    since: Window
+    judged_until: datetime
+    earlier: int = 0
+    breaching: bool = True
+    anchor: Anchor | None = None
+
+
+class Event(NamedTuple):
+    incident: Incident
+    kind: EventKind
+    window: Window
+    severity: Severity
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    zone: ZoneInfo
+    remind: timedelta
+    retire_after: timedelta
+
+    def has_passed(self, span: timedelta, start: datetime, end: datetime) -> bool:
+        """Whole days are counted on the calendar, so a clock change does not put a reminder off by a night."""
+        if span % timedelta(days=1):
+            return end - start >= span
+        return end.astimezone(self.zone) - start.astimezone(self.zone) >= span
+
+    def reminder_is_due(self, announced_at: datetime, window: Window) -> bool:
+        return bool(self.remind) and self.has_passed(self.remind, announced_at, window.end)
+
+
+@dataclass
+class Ledger:
+    """All that a monitor remembers from one window to the next."""
+
+    rules: Rules
+    judged: dict[str, datetime] = field(default_factory=dict)
+    """For each policy, the end of the newest window that it has judged."""
+    streaks: dict[Subject, Streak] = field(default_factory=dict)
+    live: dict[Subject, Incident] = field(default_factory=dict)
+    """Incidents that are open or tolerated."""
+    mutes: dict[Subject, datetime] = field(default_factory=dict)
+    """A mute outlasts its incident, or one that comes and goes could not be silenced."""
+    events: list[Event] = field(default_factory=list)
+    touched: dict[Incident, None] = field(default_factory=dict)
+    """The incidents that were judged or closed, in order. Only these can be in a message."""
+
+    def advance(self, window: Window, verdicts: Sequence[Verdict], as_of: datetime) -> None:
+        is_newest = all(window.end >= end for end in self.judged.values())
+        judgements = {
+            verdict.subject: verdict
+            for verdict in verdicts
+            if not verdict.skipped and window.end >= self.judged.get(verdict.subject.policy, window.end)
+        }
+        presence = [verdict for verdict in verdicts if verdict.subject.policy == NO_DATA and not verdict.skipped]
+        # When every model is missing it is the log that has stopped, and nothing may be retired.
+        is_empty = bool(presence) and all(verdict.severity for verdict in presence)
+        absent = set() if is_empty else {verdict.subject.model for verdict in presence if verdict.severity}
+        for subject, verdict in judgements.items():
+            self.judged[subject.policy] = window.end
+            if verdict.severity:
+                self._breach(window, verdict, verdict.severity, as_of)
+                self._follow_up(window, self.live.get(subject), as_of, is_absent=subject.model in absent)
+            else:
+                self._in_order(window, verdict)
+        if is_newest:
+            self._retire_unjudged(window, verdicts, absent, is_empty=is_empty)
+
+    def _breach(self, window: Window, verdict: Verdict, severity: Severity, as_of: datetime) -> None:
+        subject = verdict.subject
+        incident = self.live.get(subject)
+        if incident and incident.tolerated:
+            if incident.state == "retired" or RANK[severity] <= RANK[incident.peak]:
+                return
+            self._release(incident)
+            incident = None
+        streak = self._count(window, subject, breaching=True)
+        if streak.anchor is None:
+            streak.anchor = verdict.anchor
+        facts = (verdict.metric, verdict.value, verdict.threshold, verdict.change)
+        if incident is None:
+            if streak.earlier + 1 >= verdict.consecutive:
+                incident = self.live[subject] = Incident(
+                    subject, streak.since, window, severity, severity, *facts, window.end
+                )
+                if as_of < self.mutes.get(subject, as_of):
+                    incident.muted_until = self.mutes[subject]
+                self._note(incident, "opened", window, verdict.change)
+            return
+        was, incident.severity = incident.severity, severity
+        incident.metric, incident.value, incident.threshold, incident.change = facts
+        incident.window, incident.unjudged_since = window, None
+        self.touched[incident] = None
+        if RANK[severity] > RANK[incident.peak]:
+            incident.peak, incident.acknowledged, incident.announced_at = severity, False, window.end
+        if severity != was:
+            self._note(incident, "escalated" if RANK[severity] > RANK[was] else "eased", window, verdict.change)
+
+    def _follow_up(self, window: Window, incident: Incident | None, as_of: datetime, *, is_absent: bool) -> None:
+        """Remind of an incident that still breaches, unless it is a model's absence, which is announced once."""
+        if incident is None or incident.tolerated:
+            return
+        if is_absent and incident.subject.policy == NO_DATA:
+            if window.end > incident.announced_at and self._is_overdue(incident.since.start, window):
+                self._retire_model(window, incident)
+        elif not incident.is_muted(as_of):
+            is_due = incident.muted_until or self.rules.reminder_is_due(incident.announced_at, window)
+            incident.muted_until = None
+            if is_due and not incident.acknowledged:
+                incident.announced_at = window.end
+                self._note(incident, "reminded", window, incident.change)
+
+    def _in_order(self, window: Window, verdict: Verdict) -> None:
+        subject = verdict.subject
+        if subject in self.streaks:
+            streak = self._count(window, subject, breaching=False)
+            if not streak.earlier:
+                del self.streaks[subject]
+            elif verdict.absorbed:
+                streak.anchor = None
+        if incident := self.live.get(subject):
+            if incident.tolerated:
+                self._release(incident)
+            else:
+                self._close(incident, "new_normal" if verdict.absorbed else "recovered", window, verdict.change)
+
+    def _count(self, window: Window, subject: Subject, *, breaching: bool) -> Streak:
+        streak = self.streaks.get(subject)
+        if streak is None or (window.end > streak.judged_until and not streak.breaching):
+            streak = self.streaks[subject] = Streak(window, window.end)
+        elif window.end > streak.judged_until:
+            streak.earlier, streak.judged_until = streak.earlier + 1, window.end
+        streak.breaching = breaching
+        return streak
+
+    def _retire_model(self, window: Window, absence: Incident) -> None:
+        for incident in list(self.live.values()):
+            if incident.subject.model == absence.subject.model and not incident.tolerated:
+                incident.heard = {}
+                self._close(incident, "retired", window, "the model no longer appears in the log")
+        absence.tolerated = True
+        self.live[absence.subject] = absence
+
+    def _retire_unjudged(
+        self, window: Window, verdicts: Sequence[Verdict], absent: set[str | None], *, is_empty: bool
+    ) -> None:
+        """Close what nothing could ever close: the incidents of a policy, column or segment that is gone."""
+        said = {verdict.subject: verdict for verdict in verdicts}
+        has_rows = not is_empty and (not verdicts or any(not verdict.skipped for verdict in verdicts))
+        for subject, incident in list(self.live.items()):
+            verdict = said.get(subject)
+            if incident.tolerated or (verdict and not verdict.skipped):
+                continue
+            if not has_rows or subject.model in absent:
+                incident.unjudged_since = None
+            elif incident.unjudged_since is None:
+                incident.unjudged_since = window.end
+            elif self._is_overdue(incident.unjudged_since, window):
+                if subject.policy == NO_DATA and subject.model is not None:
+                    self._retire_model(window, incident)
+                else:
+                    reason = verdict.skipped if verdict else "it is no longer watched"
+                    self._close(incident, "retired", window, reason or "")
+        for subject in [subject for subject in self.streaks if subject not in said and subject not in self.live]:
+            if has_rows and self._is_overdue(self.streaks[subject].judged_until, window):
+                del self.streaks[subject]
+
+    def _is_overdue(self, start: datetime, window: Window) -> bool:
+        return window.end > start and self.rules.has_passed(self.rules.retire_after, start, window.end)
+
+    def _close(
+        self, incident: Incident, state: Literal["recovered", "new_normal", "retired"], window: Window, detail: str
+    ) -> None:
+        incident.state, incident.closed_at = state, window.end
+        del self.live[incident.subject]
+        if state == "retired":
+            self.streaks.pop(incident.subject, None)
+        self._note(incident, state, window, detail)
+
+    def _release(self, incident: Incident) -> None:
+        incident.tolerated = False
+        del self.live[incident.subject]
+        self.streaks.pop(incident.subject, None)
+
+    def _note(self, incident: Incident, kind: EventKind, window: Window, detail: str) -> None:
+        self.touched[incident] = None
+        self.events.append(Event(incident, kind, window, incident.severity, detail))
