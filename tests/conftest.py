@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest_plugins = ["tests.support.postgresql"]
+pytest_plugins = ["tests.support.mail", "tests.support.postgresql", "tests.support.webhooks"]
 
 
 @pytest.fixture(autouse=True)

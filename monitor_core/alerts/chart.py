@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitor_core.alerts.message import shown
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.measuring import Measured
 from monitor_core.policy.incidents import Incident
@@ -50,6 +51,13 @@ def trend(
     ]
     if len(bars) == 1 and now:
         bars.insert(0, {"label": "baseline", "value": now.baseline, "breach": False})
-    if sum(bar["value"] is not None for bar in bars) < 2:
+    known = [bar["value"] for bar in bars if bar["value"] is not None]
+    if len(known) < 2:
         return None
-    return {"metric": incident.metric, "bars": bars}
+    for bar in bars:
+        bar["text"] = "no value" if bar["value"] is None else shown(monitor, incident.metric, bar["value"])
+    low, high = min(known), max(known)
+    # From zero, an AUC that falls from 0.67 to 0.61 would hardly show.
+    floor = 0 if 0 <= low <= 0.7 * high or low == high > 0 else low - (high - low) / 4
+    caption = incident.metric + (f", drawn from {shown(monitor, incident.metric, floor)} up" if floor else "")
+    return {"caption": caption, "floor": floor, "bars": bars}

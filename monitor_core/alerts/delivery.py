@@ -193,7 +193,8 @@ def _each(names: Sequence[str], work: Callable[[str], Iterator[str | None]]) -> 
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         for name, outcomes in zip(names, pool.map(lambda name: list(work(name)), names), strict=True):
             report.sent += [name for cause in outcomes if cause is None]
-            report.failed |= {name: cause for cause in outcomes if cause}
+            if cause := next(filter(None, outcomes), None):
+                report.failed[name] = cause
     return report
 
 

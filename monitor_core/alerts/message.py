@@ -10,11 +10,14 @@ from uuid import uuid4
 from monitor_core.alerts.routing import News
 from monitor_core.config.monitor import Monitor
 from monitor_core.policy.incidents import Incident
-from monitor_core.policy.verdict import Subject
+from monitor_core.policy.phrases import number, percent
+from monitor_core.policy.verdict import NO_DATA, Subject
 from monitor_core.summary.groups import describe_segment
 from monitor_core.windows import Window
 
 MOST_NOTICES = 500
+MOST_SHOWN = 20
+"""To people. A webhook gets all the notices."""
 ONGOING: tuple[News, ...] = ("opened", "escalated", "reminded")
 
 Tone = Literal["critical", "warning", "ok", "closed"]
@@ -38,16 +41,29 @@ def one_line(text: str, most: int = 300) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}" if abs(value) < 10 else f"{value:.4g}"
-
-
 def describe(subject: Subject) -> str:
     """What an incident is about, as in `temp (model a, origin=JFK)`."""
     where = [f"model {subject.model}"] if subject.model is not None else []
     where += [describe_segment(subject.segment)] if subject.segment else []
     name = one_line(subject.policy.replace("_", " ") if subject.column is None else subject.column, 80)
     return f"{name} ({one_line(', '.join(where), 120)})" if where else name
+
+
+def _threshold(monitor: Monitor, incident: Incident) -> list[str]:
+    """The level that was reached, in the terms of its policy."""
+    level, name = incident.threshold, incident.subject.policy
+    if level is None or name == NO_DATA:
+        return []
+    policy = next((policy for policy in monitor.policies if policy.name == name), None)
+    if policy and policy.aggregate == "share":
+        return [f"threshold {percent(level)} of the columns"]
+    if policy and policy.compare != "value":
+        return [f"threshold {(percent if policy.compare == 'relative' else number)(level)} off the baseline"]
+    return [f"threshold {shown(monitor, incident.metric, level)}"]
+
+
+def shown(monitor: Monitor, metric: str, value: float) -> str:
+    return percent(value) if metric in monitor.registry and monitor.registry[metric].is_percent else number(value)
 
 
 @dataclass(slots=True)
@@ -69,8 +85,9 @@ class Notice:
         change = incident.change or incident.metric
         facts = [f"policy {incident.subject.policy}"]
         if news in ONGOING:
-            if incident.value is not None and incident.threshold is not None:
-                facts.insert(0, f"{incident.metric} {number(incident.value)}, threshold {number(incident.threshold)}")
+            facts = [*_threshold(monitor, incident), *facts]
+            if incident.subject.policy == NO_DATA and incident.subject.model is not None:
+                change += "; if the model stays away, it is retired with no further message"
             facts.append(f"since {since}")
         else:
             facts.append(f"breached on {since}" if since == last else f"breached from {since} to {last}")
@@ -151,18 +168,18 @@ class Message:
         names = {"dashboard": "Open the dashboard", "run": "See the Airflow run"}
         return {names[name]: url for name, url in self.links.items()}
 
-    def remainder(self, shown: int) -> str:
-        """A sentence on the incidents that a layout with room for `shown` notices does not show."""
-        more = max(len(self.notices) - shown, 0) + self.omitted
+    def remainder(self, room: int) -> str:
+        """A sentence on the incidents that a layout with room for so many notices does not show."""
+        more = max(len(self.notices) - room, 0) + self.omitted
         parts = [f"{more:,} more not shown."] if more else []
         if more or self.open_incidents > sum(notice.news in ONGOING for notice in self.notices):
             parts.append(f"Incidents open in all: {self.open_incidents:,}.")
         return " ".join(parts)
 
-    def plain_text(self, most: int) -> str:
+    def plain_text(self) -> str:
         blocks = [" · ".join(filter(None, (self.monitor, self.period))), self.text]
-        blocks += [f"[{n.label}] {n.title}: {n.change}\n{n.facts}" for n in self.notices[:most]]
-        blocks += [self.remainder(most), "\n".join(self.explained)]
+        blocks += [f"[{n.label}] {n.title}: {n.change}\n{n.facts}" for n in self.notices[:MOST_SHOWN]]
+        blocks += [self.remainder(MOST_SHOWN), "\n".join(self.explained)]
         blocks.append("\n".join(f"{name}: {url}" for name, url in self.named_links.items()))
         return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -173,6 +190,6 @@ def headline(news: Sequence[News], first: Notice) -> str:
     counts = [f"{ongoing[True]:,} more"] if ongoing[True] else []
     if ongoing[False]:
         counts.append(f"{ongoing[False]:,} {'closed' if first.news in ONGOING else 'more'}")
-    lead = f"{first.title}: {first.change}" if first.news in ONGOING else first.title
-    lead = one_line(f"still {lead}" if first.news == "reminded" else lead, 110)
+    lead = f"{first.title}: {first.incident['change'] or first.change}" if first.news in ONGOING else first.title
+    lead = one_line(lead, 110) + (", still open" if first.news == "reminded" else "")
     return f"{lead} (+{', '.join(counts)})" if counts else lead

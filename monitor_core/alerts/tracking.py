@@ -15,6 +15,7 @@ from monitor_core.config.channels import Channel, by_name
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.measuring import Measured
 from monitor_core.policy.incidents import RANK, Event, EventKind, Incident, Ledger, Rules
+from monitor_core.policy.judging import active_defaults
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
 from monitor_core.store import outbox
 from monitor_core.store.incidents import add_incidents, load_ledger, save_ledger
@@ -34,7 +35,8 @@ class MessageContext:
 
 
 def rules_of(monitor: Monitor) -> Rules:
-    return Rules(monitor.calendar.zone, monitor.remind, monitor.retire_after)
+    policies = frozenset((*active_defaults(monitor), *(policy.name for policy in monitor.policies)))
+    return Rules(monitor.calendar.zone, monitor.remind, monitor.retire_after, monitor.labels.wait, policies)
 
 
 class Tracker:

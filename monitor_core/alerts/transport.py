@@ -1,7 +1,7 @@
 """What every way of sending shares."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 from monitor_core.alerts.message import one_line
 from monitor_core.secrets import mask
@@ -29,3 +29,9 @@ class SendError(Exception):
         self.fault = fault
         self.retry_after = retry_after
         self.reached = reached
+
+    @classmethod
+    def unreachable(cls, place: str, cause: BaseException | str) -> Self:
+        if problem := getattr(cause, "verify_message", None):
+            return cls(f"the certificate of {place} is not trusted: {problem.rstrip('.')}")
+        return cls(f"cannot talk to {place}: {getattr(cause, 'strerror', None) or cause}", transient=True)

@@ -2,15 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ipaddress import ip_address
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from monitor_core.config.fields import Many, Section, Severity, Word
+from monitor_core.config.policies import DEFAULT_POLICIES
+from monitor_core.errors import suggest
 from monitor_core.secrets import remember, remember_url
+
+if TYPE_CHECKING:
+    from monitor_core.config.monitor import Monitor
 
 Kind = Literal["email", "slack", "webhook", "apprise"]
 
@@ -38,7 +43,9 @@ def checked_url(kind: Kind, url: str) -> str:
     url = url.strip()
     remember_url(url)
     if kind != "email":
-        for secret in (url, *(part for part in re.split(r"[/?&=@]", url)[3:] if len(part) >= _SHORTEST_TOKEN)):
+        # An Apprise URL may have a key in the place of a host.
+        pieces = re.split(r"[/?&=@]", url)[2 if kind == "apprise" else 3 :]
+        for secret in (url, *(piece for piece in pieces if len(piece) >= _SHORTEST_TOKEN)):
             remember(secret)
     if kind == "apprise":
         if "://" not in url:
@@ -173,6 +180,14 @@ def by_name(channels: Sequence[Channel]) -> dict[str, Channel]:
             name = f"{stem}-{number}"
         named[name] = channel
     return named
+
+
+def routing_problems(monitor: "Monitor") -> Iterator[str]:
+    """A misspelt policy would leave a channel silent."""
+    known = {RUN_FAILED, *DEFAULT_POLICIES, *(policy.name for policy in monitor.policies)}
+    for index, channel in enumerate(monitor.notify):
+        for name in sorted(set(channel.policies) - known):
+            yield f"notify[{index}].policies: There is no policy {name!r}. {suggest(name, known)}"
 
 
 def _distinct(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from monitor_core.config.channels import routing_problems
 from monitor_core.config.policies import policy_problems
 from monitor_core.errors import listing
+from monitor_core.metrics.curves import CURVES
 
 if TYPE_CHECKING:
     from monitor_core.config.monitor import Monitor
@@ -19,6 +21,7 @@ def problems(monitor: Monitor) -> Iterator[str]:
     yield from _labels(monitor)
     yield from _segments(monitor)
     yield from _metrics(monitor)
+    yield from routing_problems(monitor)
     if monitor.baseline:
         yield from (f"baseline: {problem}" for problem in _baseline(monitor, monitor.baseline))
     for index, policy in enumerate(monitor.policies):
@@ -32,8 +35,6 @@ def _outputs(monitor: Monitor) -> Iterator[str]:
         if columns.outputs or monitor.labels.is_given:
             yield "task: A data monitor has no prediction, score or label. Remove them, or name the model's task."
         return
-    if not columns.timestamp:
-        yield "columns.timestamp: Name the column that says when each prediction was made."
     if task == "regression":
         if not columns.prediction or columns.score:
             yield "columns.prediction: A regression needs a prediction column, and has no score."
@@ -80,7 +81,7 @@ def _metrics(monitor: Monitor) -> Iterator[str]:
     except ValueError as error:
         yield f"custom_metrics: {error}"
         return
-    asked = {f"metrics[{index}]": name for index, name in enumerate(monitor.metrics)}
+    asked = {f"metrics[{index}]": name for index, name in enumerate(monitor.metrics) if name not in CURVES}
     asked |= {f"policies[{index}].metric": policy.metric for index, policy in enumerate(monitor.policies)}
     for key, name in asked.items():
         if problem := registry.unusable(name, monitor.task, monitor.inputs):

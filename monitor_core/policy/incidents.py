@@ -1,6 +1,6 @@
 """How verdicts move incidents. Time is the windows' own and the run's as-of; there is no I/O and no clock."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -84,6 +84,9 @@ class Rules:
     zone: ZoneInfo
     remind: timedelta
     retire_after: timedelta
+    label_wait: timedelta
+    policies: frozenset[str]
+    """The names of the policies that are switched on."""
 
     def has_passed(self, span: timedelta, start: datetime, end: datetime) -> bool:
         """Whole days are counted on the calendar, so a clock change does not put a reminder off by a night."""
@@ -118,19 +121,19 @@ class Ledger:
             for verdict in verdicts
             if not verdict.skipped and window.end >= self.judged.get(verdict.subject.policy, window.end)
         }
-        presence = [verdict for verdict in verdicts if verdict.subject.policy == NO_DATA and not verdict.skipped]
-        # When every model is missing it is the log that has stopped, and nothing may be retired.
-        is_empty = bool(presence) and all(verdict.severity for verdict in presence)
-        absent = set() if is_empty else {verdict.subject.model for verdict in presence if verdict.severity}
+        # The models with no rows. None among them is the whole log, whose silence retires nothing.
+        missing = {
+            verdict.subject.model for verdict in verdicts if verdict.subject.policy == NO_DATA and verdict.severity
+        }
         for subject, verdict in judgements.items():
             self.judged[subject.policy] = window.end
             if verdict.severity:
                 self._breach(window, verdict, verdict.severity, as_of)
-                self._follow_up(window, self.live.get(subject), as_of, is_absent=subject.model in absent)
+                self._follow_up(window, self.live.get(subject), as_of)
             else:
                 self._in_order(window, verdict)
         if is_newest:
-            self._retire_unjudged(window, verdicts, absent, is_empty=is_empty)
+            self._retire_unjudged(window, verdicts, missing)
 
     def _breach(self, window: Window, verdict: Verdict, severity: Severity, as_of: datetime) -> None:
         subject = verdict.subject
@@ -162,11 +165,11 @@ class Ledger:
         if severity != was:
             self._note(incident, "escalated" if RANK[severity] > RANK[was] else "eased", window, verdict.change)
 
-    def _follow_up(self, window: Window, incident: Incident | None, as_of: datetime, *, is_absent: bool) -> None:
+    def _follow_up(self, window: Window, incident: Incident | None, as_of: datetime) -> None:
         """Remind of an incident that still breaches, unless it is a model's absence, which is announced once."""
         if incident is None or incident.tolerated:
             return
-        if is_absent and incident.subject.policy == NO_DATA:
+        if incident.subject.policy == NO_DATA and incident.subject.model is not None:
             if window.end > incident.announced_at and self._is_overdue(incident.since.start, window):
                 self._retire_model(window, incident)
         elif not incident.is_muted(as_of):
@@ -207,26 +210,30 @@ class Ledger:
         absence.tolerated = True
         self.live[absence.subject] = absence
 
-    def _retire_unjudged(
-        self, window: Window, verdicts: Sequence[Verdict], absent: set[str | None], *, is_empty: bool
-    ) -> None:
-        """Close what nothing could ever close: the incidents of a policy, column or segment that is gone."""
+    def _retire_unjudged(self, window: Window, verdicts: Sequence[Verdict], missing: Set[str | None]) -> None:
+        """Close what nothing else could: the incidents of a policy, model, column or segment that is gone."""
         said = {verdict.subject: verdict for verdict in verdicts}
-        has_rows = not is_empty and (not verdicts or any(not verdict.skipped for verdict in verdicts))
+        policies = self.rules.policies | {subject.policy for subject in said}
+        judged_models = {verdict.subject.model for verdict in verdicts if not verdict.skipped}
+        has_rows = None not in missing and bool(judged_models)
         for subject, incident in list(self.live.items()):
             verdict = said.get(subject)
-            if incident.tolerated or (verdict and not verdict.skipped):
+            if incident.state != "open" or (verdict and not verdict.skipped):
                 continue
-            if not has_rows or subject.model in absent:
+            # A whole model that waits for labels is still there, however long they take.
+            is_there = verdict and not subject.segment and subject.column is None and subject.model in judged_models
+            if subject.policy not in policies:
+                self._close(incident, "retired", window, "its policy is gone")
+            elif is_there or not has_rows or subject.model in missing:
                 incident.unjudged_since = None
             elif incident.unjudged_since is None:
                 incident.unjudged_since = window.end
-            elif self._is_overdue(incident.unjudged_since, window):
-                if subject.policy == NO_DATA and subject.model is not None:
+            elif subject.policy == NO_DATA and subject.model is not None:
+                if self._is_overdue(incident.since.start, window) and window.end > incident.unjudged_since:
                     self._retire_model(window, incident)
-                else:
-                    reason = verdict.skipped if verdict else "it is no longer watched"
-                    self._close(incident, "retired", window, reason or "")
+            elif self._is_overdue(incident.unjudged_since + self.rules.label_wait, window):
+                reason = f"it can no longer be judged ({verdict.skipped})" if verdict else "it is no longer watched"
+                self._close(incident, "retired", window, reason)
         for subject in [subject for subject in self.streaks if subject not in said and subject not in self.live]:
             if has_rows and self._is_overdue(self.streaks[subject].judged_until, window):
                 del self.streaks[subject]
