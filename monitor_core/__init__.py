@@ -1,0 +1,54 @@
+"""Driftline's library. Each name loads its module on first use, so importing this costs next to nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from monitor_core.config.loading import load
+    from monitor_core.config.monitor import Monitor
+    from monitor_core.errors import ConfigError, DataError, DriftlineError, UnavailableError
+    from monitor_core.frames import compare, evaluate
+    from monitor_core.pipeline import backfill, run
+    from monitor_core.results import Result
+    from monitor_core.store.history import history
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "ConfigError": "errors",
+    "DataError": "errors",
+    "DriftlineError": "errors",
+    "Monitor": "config.monitor",
+    "Result": "results",
+    "UnavailableError": "errors",
+    "backfill": "pipeline",
+    "compare": "frames",
+    "evaluate": "frames",
+    "history": "store.history",
+    "load": "config.loading",
+    "run": "pipeline",
+}
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "DriftlineError",
+    "Monitor",
+    "Result",
+    "UnavailableError",
+    "backfill",
+    "compare",
+    "evaluate",
+    "history",
+    "load",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

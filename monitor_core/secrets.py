@@ -29,3 +29,8 @@ def mask(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _NAMED_SECRET.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}\3", text))
+
+
+def without_credentials(url: str) -> str:
+    """The URL without its user, password and secret parameters, to tell one database from another."""
+    return _NAMED_SECRET.sub("", re.sub(r"://\S*@", "://", url))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.logs import Warehouse
+
 pytest_plugins = ["tests.support.mail", "tests.support.postgresql", "tests.support.webhooks"]
 
 
@@ -16,3 +18,24 @@ def store_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"
     return request.getfixturevalue("postgresql").new_database()
+
+
+@pytest.fixture
+def warehouse_of(request, tmp_path):
+    def make(kind):
+        url = request.getfixturevalue("postgresql").new_database() if kind == "postgresql" else None
+        return Warehouse(kind, tmp_path, url)
+
+    return make
+
+
+@pytest.fixture
+def files(warehouse_of):
+    """A folder of Parquet files."""
+    return warehouse_of("parquet")
+
+
+@pytest.fixture(params=["parquet", "duckdb", "sqlite", "postgresql"])
+def warehouse(request, warehouse_of):
+    """Each kind of warehouse in turn."""
+    return warehouse_of(request.param)

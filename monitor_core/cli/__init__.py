@@ -1,0 +1,33 @@
+"""The `driftline` command. Each subcommand imports what it needs when it is called."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor_core import __version__
+from monitor_core.cli import reference, runs
+from monitor_core.errors import DriftlineError
+
+# A traceback's local variables could show a password.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(runs.run)
+app.command()(runs.backfill)
+app.command()(runs.refresh_baseline)
+app.command()(reference.metrics)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """Watch deployed models for drift and lost performance, from the tables that log their predictions."""
+    if version:
+        print(f"driftline {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app()
+    except DriftlineError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -52,6 +52,11 @@ class Columns(Section):
         return list(self.score.values()) if isinstance(self.score, dict) else [self.score] if self.score else []
 
     @property
+    def features(self) -> list[str]:
+        """Those that are listed."""
+        return [*(self.numeric or ()), *(self.categorical or ())]
+
+    @property
     def outputs(self) -> list[str]:
         """The prediction, score and label columns."""
         return [name for name in (self.prediction, *self.score_columns, self.label) if name]

@@ -79,13 +79,16 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def build(settings: Mapping[str, Any], *, file: Path | None = None) -> Monitor:
-    """The monitor that these settings describe. Relative paths start at the file's folder."""
+def build(settings: Mapping[str, Any], *, file: Path | None = None, frames: bool = False) -> Monitor:
+    """The monitor that these settings describe. Relative paths start at the file's folder.
+
+    With `frames` it compares tables in memory, which need no timestamps.
+    """
     origin = f"{file}: " if file else ""
     expanded = _Expansion(origin).of(settings, "")
     context = {"file": file, "folder": file.parent if file else Path.cwd(), "definition": _masked(settings)}
     try:
-        return Monitor.model_validate(expanded, context=context)
+        return Monitor.model_validate(expanded, context=context | {"frames": frames})
     except ValidationError as error:
         # A union reports once for each of its members; the last is the most specific.
         problems = {_key(details, expanded): _sentence(details) for details in error.errors()}

@@ -19,7 +19,8 @@ from monitor_core.errors import suggest
 from monitor_core.metrics.custom import expression_metric, function_metric
 from monitor_core.metrics.metric import Input, Metric
 from monitor_core.metrics.registry import BUILT_IN, Registry
-from monitor_core.summary.groups import Task
+from monitor_core.summary.columns import Role
+from monitor_core.summary.groups import Group, Task
 from monitor_core.windows import Calendar, Unit, Window
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -99,6 +100,8 @@ class Monitor(Section):
     """Where the dashboard is served, for links in messages."""
 
     compute: Word[Literal["auto", "local", "pushdown"]] = "auto"
+    memory_mb: Annotated[int, Field(ge=1)] = 1024
+    """How much the local engine may hold of the rows at once."""
     explain: Word[Literal["always", "on_breach", "never"]] = "always"
 
     _file: Path | None = PrivateAttr(default=None)
@@ -143,6 +146,22 @@ class Monitor(Section):
     def label_column(self) -> str | None:
         """The label's name in results."""
         return self.columns.label or self.labels.column or ("label" if self.labels.is_given else None)
+
+    @cached_property
+    def output_roles(self) -> dict[str, Role]:
+        """The outputs and the label by their names in results. A prediction made from scores is `prediction`."""
+        columns = self.columns
+        roles: dict[str, Role] = {columns.prediction or "prediction": "prediction"} if self.task != "data" else {}
+        roles |= dict.fromkeys(columns.score_columns, "score")
+        return roles | ({self.label_column: "label"} if self.label_column else {})
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory_mb << 20
+
+    def needs_history(self, group: Group) -> bool:
+        """Whether the group's baseline is summarised period by period too, to learn what is ordinary."""
+        return not group.segment or any(policy.calibrate and policy.watches(group) for policy in self.policies)
 
     @property
     def lookback(self) -> timedelta:
@@ -220,9 +239,12 @@ class Monitor(Section):
         # Imported here because the checks are written against this class.
         from monitor_core.config.consistency import problems
 
-        if found := list(problems(self)):
-            raise ValueError(" ".join(found))
         context = info.context or {}
+        found = list(problems(self))
+        if self.is_snapshot and self.task != "data" and not context.get("frames"):
+            found.insert(0, "columns.timestamp: Name the column that says when each prediction was made.")
+        if found:
+            raise ValueError(" ".join(found))
         self._file = context.get("file", self._file)
         self._definition = context.get("definition", self._definition)
         return self

@@ -1,5 +1,6 @@
 """Where rows come from: the source, the baseline and the labels."""
 
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Self
@@ -7,9 +8,12 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from monitor_core.config.fields import ClassName, Duration, Section
+from monitor_core.errors import ConfigError
 from monitor_core.secrets import remember_url
 
 MOST_PERIODS = 1000
+
+_YEARS = range(1900, 3000)
 
 
 def _from_folder(path: str, info: ValidationInfo) -> str:
@@ -28,13 +32,20 @@ def _database_url(url: str, info: ValidationInfo) -> str:
 
 
 def parse_moment(given: object) -> date | datetime:
-    if isinstance(given, date):
-        return given
     text = str(given).strip().replace("/", "-")
+    with suppress(ValueError):
+        moment = date.fromisoformat(text) if len(text) <= len("2013-06-08") else datetime.fromisoformat(text)
+        if moment.year in _YEARS:
+            return moment
+    raise ValueError(f"{text!r} is not a date from 1900 to 2999. Write it like 2013-06-08 or 2013-06-08T14:00.")
+
+
+def moment_from(given: object, key: str) -> date | datetime:
+    """A date or time from a call."""
     try:
-        return date.fromisoformat(text) if len(text) <= len("2013-06-08") else datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"{given!r} is not a date. Write it like 2013-06-08 or 2013-06-08T14:00.") from None
+        return parse_moment(given)
+    except ValueError as error:
+        raise ConfigError(f"{key}: {error}") from None
 
 
 FilePath = Annotated[str, AfterValidator(_from_folder)]

@@ -1,7 +1,7 @@
 """What a metric is, and what measuring one gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from monitor_core.summary.columns import Kind
@@ -54,6 +54,9 @@ class Metric:
     @property
     def by_column(self) -> bool:
         return self.family in ("profile", "drift")
+
+    def as_json(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.name not in ("formula", "remark")}
 
     def apply(self, summary: object) -> tuple[float | None, str | None]:
         """The value, or the reason why there is none."""

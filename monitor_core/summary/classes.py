@@ -19,7 +19,7 @@ def class_name(value: object) -> str:
     return whole[1] if whole else _TRUTH.get(text.lower(), text)
 
 
-def check_classes(task: Task, labels: Set[str], predictions: Set[str], positive: str | None) -> None:
+def check_classes(task: Task, labels: Set[str], predictions: Set[str], scored: Set[str], positive: str | None) -> None:
     """Refuse labels and predictions that do not speak of the same classes."""
     found = f"The labels are {{{listing(labels)}}} and the predictions are {{{listing(predictions)}}}"
     if len(labels | predictions) > MOST_CLASSES:
@@ -31,3 +31,5 @@ def check_classes(task: Task, labels: Set[str], predictions: Set[str], positive:
         )
     if task == "multiclass" and len(labels) > 1 and len(predictions) > 1 and labels.isdisjoint(predictions):
         raise DataError(f"{found}, with no class in common. Spell both columns alike in source.query.")
+    if task == "multiclass" and scored and len(labels | predictions) > 1 and scored.isdisjoint(labels | predictions):
+        raise DataError(f"{found}, but columns.score has {{{listing(scored)}}}. Spell its keys as the data does.")

@@ -59,6 +59,9 @@ class Profile:
     def missing(self) -> int:
         return self.rows - self.count
 
+    def counts_only(self) -> "Profile":
+        return Profile(self.rows, self.count, self.bin_counts, self.infinite, unique=self.unique, unseen=self.unseen)
+
 
 @dataclass(slots=True)
 class ColumnSummary:
@@ -88,24 +91,14 @@ class ColumnSummary:
         if not self.redacted:
             return self
 
-        def counts(profile: Profile) -> Profile:
-            return Profile(
-                profile.rows,
-                profile.count,
-                profile.bin_counts,
-                profile.infinite,
-                unique=profile.unique,
-                unseen=profile.unseen,
-            )
-
         return ColumnSummary(
             self.name,
             self.kind,
             self.role,
-            counts(self.current),
-            counts(self.baseline),
+            self.current.counts_only(),
+            self.baseline.counts_only(),
             bins=Bins() if self.bins else None,
-            history=[counts(period) for period in self.history],
+            history=[period.counts_only() for period in self.history],
             ks=self.ks,
             redacted=True,
             problem=self.problem,

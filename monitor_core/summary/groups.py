@@ -1,6 +1,6 @@
 """The summary of a whole window, and of each model and segment in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from monitor_core.summary.columns import ColumnSummary
@@ -46,6 +46,10 @@ class Summary:
     """One for each period. A period still waiting for its labels counts as unlabelled."""
     versions: dict[str, int] = field(default_factory=dict)
     """Current rows by model version."""
+
+    def withheld(self) -> "Summary":
+        """This summary without the values of redacted columns."""
+        return replace(self, columns={name: column.withheld() for name, column in self.columns.items()})
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""Reads rows from databases and files, as Arrow. A warehouse is only ever read."""

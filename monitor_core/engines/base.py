@@ -1,0 +1,68 @@
+"""What the pipeline asks of an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from monitor_core.summary.groups import WindowSummary
+from monitor_core.summary.references import Kept
+from monitor_core.warehouse.log import Log
+from monitor_core.windows import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_MODELS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One window against one baseline, which is periods of the source, another table, or what the store kept."""
+
+    window: Window
+    periods: tuple[Window, ...] = ()
+    table: Log | None = None
+    kept: Kept | None = None
+    keep: Literal["baseline", "current"] | None = None
+    """Which side to make references of, for the store."""
+
+
+class Tally(NamedTuple):
+    """Enough of a period to tell whether its rows or labels have changed, and whether its labels are in."""
+
+    rows: int = 0
+    labelled: int = 0
+    checksum: int = 0
+
+
+@dataclass(slots=True)
+class Reading:
+    """The answer to a request."""
+
+    summary: WindowSummary
+    tallies: dict[Window, Tally]
+    """For the window and each period."""
+    kept: Kept = field(default_factory=dict)
+
+
+class Sample(NamedTuple):
+    """Rows under the source's column names, with labels joined, and how many there were to draw from."""
+
+    frame: pd.DataFrame
+    total: int
+
+
+class Engine(Protocol):
+    """`now` decides whose wait for labels is over."""
+
+    name: str
+
+    def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]: ...
+
+    def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]: ...
+
+    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
+        """A seeded sample of the source's periods, or of a baseline table."""

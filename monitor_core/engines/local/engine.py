@@ -1,0 +1,135 @@
+"""The local engine: reads as many columns at once as its memory allows, and spreads them over the cores."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import partial
+
+import numpy as np
+
+from monitor_core.engines.base import Reading, Request, Sample, Tally
+from monitor_core.engines.functions import Functions
+from monitor_core.engines.local.batch import Batch, tallies
+from monitor_core.engines.local.frames import frame
+from monitor_core.engines.local.layout import Layout, Span
+from monitor_core.engines.local.outputs import Outputs
+from monitor_core.engines.local.rows import Rows, parquet_files
+from monitor_core.engines.redaction import redact
+from monitor_core.summary.outcomes import Outcomes
+from monitor_core.warehouse.features import Feature, Features
+from monitor_core.warehouse.log import Field, Log
+from monitor_core.windows import Window
+
+# A fetched value with its driver's overhead, and the copies that sorting one column takes.
+CELL_BYTES = 12
+_WORKING_BYTES = 40
+# Below this many rows in a window and its baseline, threads only contend for the interpreter.
+_THREADED_ROWS = 50_000
+
+
+class LocalEngine:
+    name = "local"
+
+    def __init__(self, log: Log, features: Features) -> None:
+        self._log = log
+        self._monitor = log.monitor
+        self._features = features
+        self._functions = Functions(log.monitor)
+
+    def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]:
+        periods = list({period for request in requests for period in (request.window, *request.periods)})
+        logs = [self._log, *dict.fromkeys(request.table for request in requests if request.table)]
+        readings: list[Reading] = []
+        for features in self._batches(logs, periods):
+            batch = Batch([Rows(log, self._fields(log, features), periods) for log in logs], requests, now, readings)
+            tasks: list[Callable[[], None]] = [] if readings else [batch.outcomes, *self._output_tasks(batch)]
+            self._run([*tasks, *(partial(batch.feature, feature) for feature in features)], batch)
+            readings = batch.readings
+            for reading in readings:
+                redact(reading, features)
+            if self._functions:
+                self._call_functions(batch)
+            for rows in batch.tables:
+                rows.check_unchanged()
+        order = [feature.name for feature in self._features.measured] + list(self._monitor.output_roles)
+        for reading in readings:
+            reading.summary.schema_changes = self._features.changes
+            reading.summary.notes += self._features.notes
+            for summary in reading.summary.groups:
+                summary.columns = {name: summary.columns[name] for name in order if name in summary.columns}
+        return readings
+
+    def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
+        rows = Rows(self._log, (), periods)
+        return tallies(rows, Layout(rows), Outputs(self._monitor, [rows], now), periods)
+
+    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
+        rows = Rows(log, log.everything(), periods)
+        layout = Layout(rows)
+        wanted: Sequence[Window | None] = periods if log.timestamps else [None]
+        positions = np.concatenate([np.zeros(0, int), *(layout.span(0, period).positions() for period in wanted)])
+        total = len(positions)
+        if limit is not None and total > limit:
+            positions = np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
+        return Sample(frame(rows, Outputs(self._monitor, [rows], now), positions), total)
+
+    def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
+        features = self._features.measured
+        queried = [log for log in logs if not parquet_files(log)]
+        # A Python metric gets whole rows, so then nothing is gained by splitting.
+        if not queried or not features or self._functions:
+            return [features]
+        rows = max(sum(log.count(periods) for log in queried), 1)
+        size = max(self._monitor.memory_bytes // (rows * CELL_BYTES) - len(self._log.keys()), len(self._log.keys()), 1)
+        return [features[start : start + size] for start in range(0, len(features), size)]
+
+    def _fields(self, log: Log, features: Iterable[Feature]) -> list[Field]:
+        found = (log.table.find(feature.name) for feature in features)
+        return [
+            *(field for field in found if field and field.values != "other"),
+            *(log.everything() if self._functions else ()),
+        ]
+
+    def _output_tasks(self, batch: Batch) -> list[Callable[[], None]]:
+        outputs = batch.outputs
+        values = {self._log.scores[name].name: column for name, column in outputs.score_values.items()}
+        by_role = {"prediction": outputs.prediction_values, "label": outputs.label_values}
+        return [
+            partial(batch.output, name, role, values[name] if role == "score" else by_role[role])
+            for name, role in self._monitor.output_roles.items()
+        ]
+
+    def _run(self, tasks: list[Callable[[], None]], batch: Batch) -> None:
+        def quietly(task: Callable[[], None]) -> None:
+            # An overflow becomes an undefined result further on.
+            with np.errstate(all="ignore"):
+                task()
+
+        rows = sum(table.count for table in batch.tables)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = min(cores, self._monitor.memory_bytes // max(rows * _WORKING_BYTES, 1))
+        if workers < 2 or rows < _THREADED_ROWS * len(batch.readings):
+            for task in tasks:
+                quietly(task)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(quietly, tasks))
+
+    def _call_functions(self, batch: Batch) -> None:
+        frames = {rows: frame(rows, batch.outputs, np.arange(rows.count)) for rows in batch.tables}
+        custom = any(
+            policy.calibrate and self._monitor.registry[policy.metric].custom for policy in self._monitor.policies
+        )
+
+        for job in batch.jobs:
+            summary = job.summary
+            quote_errors = not any(column.redacted for column in summary.columns.values())
+            sides: list[tuple[Outcomes, Sequence[Span]]] = [(summary.current, [job.cut.current])]
+            if job.stored is None:
+                sides.append((summary.baseline, job.ready))
+                sides += [(one, [span]) for one, span in zip(summary.history, job.ready_history, strict=True) if custom]
+            for outcomes, spans in sides:
+                positions = np.concatenate([np.zeros(0, int), *(span.positions() for span in spans)])
+                rows = frames[spans[0].layout.rows if spans else batch.tables[0]].iloc[positions]
+                outcomes.functions = self._functions.apply(rows, quote_errors=quote_errors)

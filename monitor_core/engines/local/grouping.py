@@ -1,0 +1,171 @@
+"""Finds each request's models and segments, and the spans of rows that belong to them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor_core.config.columns import Segmentation
+from monitor_core.config.monitor import Monitor
+from monitor_core.engines.base import MOST_MODELS, Request
+from monitor_core.engines.local.layout import Layout, Span, joined
+from monitor_core.engines.local.rows import Rows
+from monitor_core.engines.local.values import categories
+from monitor_core.errors import DataError
+from monitor_core.summary.groups import NO_MODEL, POOLED, Group, Segment
+from monitor_core.warehouse.arrays import Integers
+from monitor_core.warehouse.log import Field
+
+
+@dataclass(slots=True)
+class Cut:
+    """One group's rows in one request."""
+
+    group: Group
+    current: Span
+    baseline: tuple[Span, ...]
+    periods: list[Span]
+    """One for each of the request's periods."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.current.size and not self.baseline
+
+
+class _Split(NamedTuple):
+    """Each row's segment as a code below `size`, for the tables that have the columns."""
+
+    codes: dict[Rows, Integers]
+    size: int
+    values: Callable[[int], tuple[str | None, ...]]
+
+
+class Grouping:
+    def __init__(self, monitor: Monitor, source: Rows, tables: Sequence[Rows]) -> None:
+        self._monitor = monitor
+        self._source = source
+        self._all = {rows.log: rows for rows in (source, *tables)}
+        self.by_time = {rows: Layout(rows) for rows in self._all.values()}
+        self._models = _split({rows: [rows.log.model] for rows in self._all.values() if rows.log.model})
+        if self._models.size > MOST_MODELS:
+            raise DataError(
+                f"columns.model: There are {self._models.size:,} models, and the limit is {MOST_MODELS}. "
+                "If these are versions of one model, use columns.version."
+            )
+        self._model_names = [(self._models.values(code)[0] or NO_MODEL) for code in range(self._models.size)]
+        self._whole = {rows: self._layout(rows, None, 1) for rows in self._all.values()}
+        self._splits = {
+            segmentation: _split(
+                {rows: fields for rows in self._all.values() if (fields := rows.log.splits[segmentation])}
+            )
+            for segmentation in monitor.segments
+        }
+        self._shared = {
+            segmentation: {rows: self._layout(rows, codes, split.size) for rows, codes in split.codes.items()}
+            for segmentation, split in self._splits.items()
+            if split.size <= max(monitor.max_segments, 2 if segmentation.name else 0)
+        }
+
+    def cuts(self, request: Request, notes: list[str]) -> list[Cut]:
+        """The request's groups: each model whole, then its segments."""
+        whole = [cut for cut in self._cuts(request, self._whole, [()]) if cut.group.model is None or not cut.is_empty]
+        if request.table and not request.table.model:
+            whole = [cut for cut in whole if cut.current.size or cut.group.model is None]
+        cuts = {cut.group: cut for cut in whole}
+        nothing = Span(self._whole[self._source], 0, 0)
+        pooling = {one.columns for one in self._splits if one not in self._shared}
+        for group in request.kept or ():
+            if tuple(name for name, _ in group.segment) not in pooling:
+                cuts.setdefault(group, Cut(group, nothing, (), []))
+        if not cuts:
+            cuts[Group()] = Cut(Group(), nothing, (), [nothing] * len(request.periods))
+        models = {group.model for group in cuts}
+        for segmentation in self._splits:
+            layouts, segments = self._segments(request, segmentation, notes)
+            for cut in self._cuts(request, layouts, segments):
+                if cut.group.model in models and (segmentation.name or not cut.is_empty):
+                    cuts[cut.group] = cut
+        return sorted(cuts.values(), key=lambda cut: (cut.group.model or "", bool(cut.group.segment)))
+
+    def _layout(self, rows: Rows, codes: Integers | None, size: int, among: Integers | None = None) -> Layout:
+        if rows not in self._models.codes:
+            return self.by_time[rows] if codes is None else Layout(rows, codes, size, among)
+        models = self._models.codes[rows] if among is None else self._models.codes[rows][among]
+        return Layout(rows, models if codes is None else models * size + codes, self._models.size * size, among)
+
+    def _cuts(self, request: Request, layouts: dict[Rows, Layout], segments: Sequence[Segment | None]) -> Iterator[Cut]:
+        source = layouts[self._source]
+        table = layouts.get(self._all[request.table]) if request.table else None
+        models: Sequence[str | None] = self._model_names if self._source.log.model else [None]
+        for model_code, model in enumerate(models):
+            for code, segment in enumerate(segments):
+                if segment is None:
+                    continue
+                index = model_code * len(segments) + code
+                periods = [source.span(index, period) for period in request.periods]
+                # A baseline table with no model column is every model's baseline.
+                whole = [table.span(index if table.rows.log.model else code, None)] if table else periods
+                yield Cut(Group(model, segment), source.span(index, request.window), joined(whole), periods)
+
+    def _segments(
+        self, request: Request, segmentation: Segmentation, notes: list[str]
+    ) -> tuple[dict[Rows, Layout], list[Segment | None]]:
+        split = self._splits[segmentation]
+
+        def segment(code: int) -> Segment | None:
+            if segmentation.name:
+                return (("name", segmentation.name),) if split.values(code) == ("1",) else None
+            return tuple(zip(segmentation.columns, split.values(code), strict=True))
+
+        if segmentation in self._shared:
+            return self._shared[segmentation], [segment(code) for code in range(split.size)]
+
+        # Which segments are the largest depends on the window, so these layouts are the request's own.
+        spans = [self.by_time[self._source].span(0, period) for period in (*request.periods, request.window)]
+        among = {self._source: np.concatenate([span.positions() for span in spans])}
+        if request.table and (table := self._all[request.table]) in split.codes:
+            among[table] = np.arange(table.count)
+        codes = {rows: split.codes[rows][positions] for rows, positions in among.items()}
+        present, sizes = np.unique(np.concatenate(list(codes.values())), return_counts=True)
+        largest = np.sort(present[np.argsort(-sizes, kind="stable")[: self._monitor.max_segments]])
+        if pooled := len(present) - len(largest):
+            notes.append(
+                f"The {pooled:,} smallest segments by {', '.join(segmentation.columns)} are pooled as {POOLED}; "
+                f"max_segments is {self._monitor.max_segments}."
+            )
+        lookup = np.full(split.size, len(largest), np.int32)
+        lookup[largest] = np.arange(len(largest))
+        layouts = {rows: self._layout(rows, lookup[codes[rows]], len(largest) + 1, among[rows]) for rows in among}
+        return layouts, [*map(segment, largest.tolist()), tuple((name, POOLED) for name in segmentation.columns)]
+
+
+def _split(fields: dict[Rows, list[Field]]) -> _Split:
+    """One code for each combination of values that occurs, in the order of the values."""
+    if not fields:
+        return _Split({}, 0, lambda _: ())
+    columns = [
+        categories([(rows.column(field), field.values) for rows, field in zip(fields, same, strict=True)])
+        for same in zip(*fields.values(), strict=True)
+    ]
+    combined: Integers = np.zeros(sum(rows.count for rows in fields), np.int64)
+    members = np.zeros((1, 0), np.int64)
+    for column in columns:
+        width = len(column.names) + 1
+        present, combined = _compact(combined * width + np.concatenate(column.codes), len(members) * width)
+        members = np.column_stack([members[present // width], present % width])
+
+    def values(code: int) -> tuple[str | None, ...]:
+        picked = zip(columns, members[code].tolist(), strict=True)
+        return tuple(column.names[at].as_py() if at < len(column.names) else None for column, at in picked)
+
+    parts = np.split(combined, np.cumsum([rows.count for rows in fields])[:-1])
+    return _Split(dict(zip(fields, parts, strict=True)), len(members), values)
+
+
+def _compact(codes: Integers, size: int) -> tuple[Integers, Integers]:
+    """The codes that occur, and each row's place among them."""
+    if size > len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1).take(codes)

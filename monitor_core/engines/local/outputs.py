@@ -1,0 +1,154 @@
+"""A model's predictions, scores and labels as arrays, and their outcomes over any spans."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.engines.labels import filled_before, negative_class
+from monitor_core.engines.local import performance
+from monitor_core.engines.local.layout import Column, Span
+from monitor_core.engines.local.rows import Rows
+from monitor_core.engines.local.values import class_codes, numbers
+from monitor_core.errors import DataError
+from monitor_core.summary.classes import check_classes
+from monitor_core.summary.outcomes import Outcomes
+from monitor_core.warehouse.arrays import Floats, Integers, Mask, to_numpy
+from monitor_core.warehouse.log import Field
+
+
+class Outputs:
+    """Labels and predictions are floats in a regression, and otherwise codes into `classes`, one more for missing."""
+
+    def __init__(self, monitor: Monitor, tables: Sequence[Rows], now: datetime) -> None:
+        self._monitor = monitor
+        self._now = now
+        self.classes: list[str] = []
+        self.score_values = {
+            name: {rows: _numbers(rows, rows.log.scores[name]) for rows in tables if rows.log.scores}
+            for name in tables[0].log.scores
+        }
+        labels = {rows: rows.log.label for rows in tables if rows.log.label}
+        predictions = {rows: rows.log.prediction for rows in tables if rows.log.prediction}
+        self.label_values: dict[Rows, NDArray[Any]]
+        self.prediction_values: dict[Rows, NDArray[Any]]
+        if monitor.task == "regression":
+            self.label_values = {rows: _numbers(rows, field) for rows, field in labels.items()}
+            self.prediction_values = {rows: _numbers(rows, field) for rows, field in predictions.items()}
+        else:
+            self._code_classes(labels, predictions)
+        self._fill_labels()
+        dtype = np.float64 if monitor.task == "regression" else np.int32
+        self._labels, self._predictions = Column(self.label_values, dtype), Column(self.prediction_values, dtype)
+        self._scores = {name: Column(values, np.float64) for name, values in self.score_values.items()}
+
+    def labelled(self, labels: NDArray[Any]) -> Mask:
+        known: Mask = np.isfinite(labels) if self._monitor.task == "regression" else labels < len(self.classes)
+        return known
+
+    def label_counts(self, spans: Sequence[Span]) -> dict[str, int]:
+        counts = np.bincount(self._labels.of(spans)).tolist()
+        return {name: count for name, count in zip(self.classes, counts, strict=False) if count}
+
+    def marks(self, rows: Rows) -> NDArray[np.uint64]:
+        """A number for each row that changes with its label, and differs between rows whose labels might swap."""
+        labels = self.label_values[rows]
+        if self._monitor.task == "regression":
+            given = np.nan_to_num(labels, nan=np.pi).view(np.uint64)
+            given = given ^ (given >> np.uint64(32))
+        else:
+            given = np.array([*(zlib.crc32(name.encode()) for name in self.classes), 1], np.uint64).take(labels)
+        identity = np.zeros(rows.count, np.uint64) if rows.times is None else rows.times.astype(np.uint64)
+        for values in self.score_values.values():
+            identity += values[rows].view(np.uint64)
+        if self._monitor.task == "regression":
+            identity += self.prediction_values[rows].view(np.uint64)
+        identity |= np.uint64(1)
+        identity *= given
+        return identity
+
+    def filled(self, rows: Rows) -> Mask:
+        """The rows whose wait is over, where no label means `missing_means`."""
+        if rows.times is None or rows.log.timestamps is None:
+            return np.ones(rows.count, bool)
+        return rows.times < rows.log.timestamps.micros(filled_before(self._monitor, self._now))
+
+    def outcomes(self, spans: Sequence[Span], *, curves: bool) -> Outcomes:
+        monitor = self._monitor
+        labels = self._labels.of(spans)
+        labelled = self.labelled(labels)
+        rows = sum(span.size for span in spans)
+        result = Outcomes(rows, int(np.count_nonzero(labelled)), monitor.positive, monitor.task == "multiclass")
+        if not result.labelled:
+            return result
+        if self._predictions.covers(spans):
+            if monitor.task == "regression":
+                result.errors = performance.errors(labels, self._predictions.of(spans), curves=curves)
+            else:
+                result.confusion = performance.confusion(labels, self._predictions.of(spans), self.classes)
+        by_class = {name: column.of(spans) for name, column in self._scores.items() if column.covers(spans)}
+        for name, values in by_class.items():
+            precision = "average_precision" in monitor.measured and name == monitor.positive
+            positive = labels == self.classes.index(name)
+            if scores := performance.scores(values, positive, labelled, curves=curves, precision=precision):
+                result.scores[name] = scores
+        if result.multiclass and result.scores:
+            result.class_log_loss = self._class_log_loss(labels, labelled, by_class)
+        return result
+
+    def _class_log_loss(self, labels: Integers, labelled: Mask, by_class: Mapping[str, Floats]) -> float | None:
+        usable = labelled & np.logical_and.reduce([np.isfinite(values) for values in by_class.values()])
+        own = [values[usable & (labels == self.classes.index(name))] for name, values in by_class.items()]
+        rows = sum(map(len, own))
+        return sum(map(performance.log_loss, own)) / rows if 0 < rows == np.count_nonzero(usable) else None
+
+    def _code_classes(self, labels: Mapping[Rows, Field], predictions: Mapping[Rows, Field]) -> None:
+        monitor = self._monitor
+        coded = [
+            {rows: class_codes(rows.column(field)) for rows, field in side.items()} for side in (labels, predictions)
+        ]
+        given, predicted = ({name for _, names in side.values() for name in names if name} for side in coded)
+        given |= {monitor.labels.missing_means} if monitor.labels.missing_means else set()
+        check_classes(monitor.task, given, predicted, set(self.score_values), monitor.positive)
+        negative = negative_class(str(monitor.positive), given | predicted)
+        extra = {negative} if monitor.task == "binary" else set()
+        self.classes = sorted(given | predicted | extra | set(self.score_values))
+        place = {name: code for code, name in enumerate([*self.classes, None])}
+        self.label_values, self.prediction_values = (
+            {
+                rows: np.array([place[name] for name in names], np.int32).take(codes)
+                for rows, (codes, names) in side.items()
+            }
+            for side in coded
+        )
+        for rows in {rows for values in self.score_values.values() for rows in values} - set(predictions):
+            scores = np.array([values[rows] for values in self.score_values.values()])
+            if monitor.task == "binary":
+                codes = np.where(scores[0] >= monitor.threshold, place[monitor.positive], place[negative])
+            else:
+                codes = np.array([place[name] for name in self.score_values])[scores.argmax(axis=0)]
+            self.prediction_values[rows] = np.where(np.isfinite(scores).all(axis=0), codes, place[None]).astype(
+                np.int32
+            )
+
+    def _fill_labels(self) -> None:
+        if (meaning := self._monitor.labels.missing_means) is None:
+            return
+        value = float(meaning) if self._monitor.task == "regression" else self.classes.index(meaning)
+        for rows, labels in self.label_values.items():
+            blank = ~self.labelled(labels) & self.filled(rows)
+            if rows.log.label_rows:
+                blank &= to_numpy(rows.column(rows.log.label_rows).cast(pa.int64())) == 0
+            self.label_values[rows] = np.where(blank, value, labels)
+
+
+def _numbers(rows: Rows, field: Field) -> Floats:
+    values, unreadable, shape = numbers(rows.column(field))
+    if unreadable is not None:
+        raise DataError(f"The column {field.name!r} should hold numbers, but has text like {shape!r}.")
+    return values

@@ -1,0 +1,99 @@
+"""Measures frames in memory: no file, store or Airflow."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from monitor_core.config.columns import Columns
+from monitor_core.config.loading import build
+from monitor_core.config.monitor import Monitor
+from monitor_core.engines.base import Request
+from monitor_core.engines.local.engine import LocalEngine
+from monitor_core.errors import ConfigError
+from monitor_core.metrics.measuring import measure
+from monitor_core.policy.judging import judge
+from monitor_core.results import Result
+from monitor_core.warehouse.embedded import Embedded
+from monitor_core.warehouse.features import find_features
+from monitor_core.warehouse.log import Log
+
+
+def compare(baseline: Any, current: Any, **settings: Any) -> Result:
+    """All that a run measures and judges, for two frames: pandas, or anything that speaks Arrow.
+
+    Settings are those of a monitor file, and the keys of `columns` may be given directly:
+    `compare(train, today, task="binary", score="p", label="y", segments=["country"])`.
+    """
+    return _measure(_monitor({"name": "comparison", **settings}), _arrow(current), _arrow(baseline))
+
+
+def evaluate(frame: Any, **settings: Any) -> Result:
+    """One frame's `metrics`, `confusion_matrix` and `per_class`. Settings are as for `compare`."""
+    monitor = _monitor({"name": "evaluation", "numeric": [], "disable": "all", **settings})
+    if not monitor.label_column:
+        raise ConfigError("evaluate needs label= and prediction= or score=, each the name of a column.")
+    return _measure(monitor, _arrow(frame), None)
+
+
+def _monitor(settings: dict[str, Any]) -> Monitor:
+    columns = {key: settings.pop(key) for key in Columns.model_fields if key in settings} | settings.pop("columns", {})
+    # The frames are the two windows already, so a timestamp is only a column to leave out.
+    if timestamp := columns.pop("timestamp", None):
+        excluded = columns.get("exclude") or []
+        columns["exclude"] = [timestamp, *([excluded] if isinstance(excluded, str) else excluded)]
+    if "task" not in settings and columns.get("prediction") and not columns.get("score"):
+        raise ConfigError("Say what the model predicts: task='binary', 'multiclass' or 'regression'.")
+    score = columns.get("score")
+    task = "multiclass" if isinstance(score, dict) else "binary" if score else "data"
+    places = {"source": {"url": "duckdb:///:memory:", "table": "current"}, "baseline": {"table": "baseline"}}
+    return build({"task": task, **settings, **places, "columns": columns}, frames=True)
+
+
+def _measure(monitor: Monitor, current: pa.Table, baseline: pa.Table | None) -> Result:
+    now = datetime.now(UTC)
+    with Embedded(monitor.timezone) as warehouse:
+        warehouse.register("current", current)
+        log = Log(warehouse, monitor)
+        table = None if baseline is None else Log(warehouse, monitor, warehouse.register("baseline", baseline))
+        engine = LocalEngine(log, find_features(log, {}, [table] if table else []))
+        (reading,) = engine.summarize([Request(monitor.window_as_of(now), table=table)], now)
+    measured = measure(reading.summary, monitor.measured.values())
+    result = Result.of(monitor, measured, judge(monitor, measured, second={}, anchors={}), engine=engine.name)
+    result.window = None
+    return result
+
+
+def _arrow(frame: Any) -> pa.Table:
+    if isinstance(frame, pd.DataFrame):
+        names = [str(name) for name in frame.columns]
+        table = pa.Table.from_arrays([_series(frame.iloc[:, at]) for at in range(len(names))], names)
+    else:
+        try:
+            table = pa.table(frame)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"Expected a pandas frame or Arrow data, not {type(frame).__name__}: {error}") from None
+    folded = [name.casefold() for name in table.column_names]
+    if not folded or len(set(folded)) < len(folded):
+        raise ConfigError("A frame needs at least one column, and no two with the same name.")
+    return pa.Table.from_arrays([_plain(column) for column in table.columns], table.column_names)
+
+
+def _series(series: pd.Series[Any]) -> pa.Array | pa.ChunkedArray:
+    try:
+        return pa.array(series.to_numpy() if isinstance(series.dtype, pd.SparseDtype) else series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        # An object column that mixes numbers and text.
+        return pa.array(series.astype("string"), from_pandas=True)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A categorical of numbers stays categorical, and DuckDB knows no half floats."""
+    if pa.types.is_dictionary(column.type) and not pa.types.is_string(column.type.value_type):
+        values = column.type.value_type
+        if pa.types.is_integer(values) or pa.types.is_floating(values) or pa.types.is_boolean(values):
+            return column.cast(pa.dictionary(pa.int32(), pa.string()))
+    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column

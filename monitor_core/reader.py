@@ -1,0 +1,154 @@
+"""Reads a monitor's windows from its warehouse and measures them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor_core.baselines import Comparison
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.sources import Baseline
+from monitor_core.engines.base import Reading, Request, Tally
+from monitor_core.engines.choosing import choose_engine
+from monitor_core.engines.labels import labels_are_in
+from monitor_core.metrics.measuring import Measured, measure
+from monitor_core.store.baselines import digest, source_key
+from monitor_core.store.database import Store
+from monitor_core.store.runs import Progress, Stamp, load_progress
+from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.warehouse.features import find_features
+from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.timestamps import merged
+from monitor_core.windows import Window
+
+# What one read may hold: bytes for each row's keys and working copies, and summaries of a column in a group.
+_ROW_BYTES = 120
+_MOST_SUMMARIES = 30_000
+
+
+@dataclass(slots=True)
+class Observation:
+    """One window, measured but not yet judged."""
+
+    window: Window
+    measured: Measured
+    second: dict[Baseline, Measured]
+    """Against each baseline that a policy names."""
+    engine: str
+    stamp: Stamp
+    provenance: dict[str, Any]
+
+
+class Reader:
+    """`newest` is the last window that will be asked for, and `now` decides whose wait for labels is over."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        warehouses: Warehouses,
+        store: Store | None,
+        newest: Window,
+        now: datetime,
+        *,
+        refresh: bool = False,
+    ) -> None:
+        self.monitor = monitor
+        self.now = now
+        self.log = Log(warehouses.source, monitor)
+        named = [monitor.main_baseline, *(policy.baseline for policy in monitor.policies if policy.baseline)]
+        self.comparisons = [Comparison(baseline, self.log, warehouses) for baseline in dict.fromkeys(named)]
+        tables = [comparison.table for comparison in self.comparisons if comparison.table]
+        progress = Progress()
+        if store and not refresh:
+            with store.reading() as connection:
+                progress = load_progress(connection, monitor.name)
+        known = progress.feature_types if progress.source_key == source_key(monitor) else {}
+        self.features = find_features(self.log, known, tables)
+        self.engine = choose_engine(self.log, self.features, self._periods([newest]), tables)
+        for comparison in self.comparisons:
+            comparison.prepare(store, self.features, self.engine, now, refresh=refresh)
+
+    def observe(self, windows: Sequence[Window]) -> Iterator[Observation]:
+        """The windows in order, as many from each read as memory allows."""
+        metrics = self.monitor.measured.values()
+        for chunk in self._chunks(list(windows)):
+            requests = [comparison.requests(chunk) for comparison in self.comparisons]
+            readings = self.engine.summarize([request for some in requests for request in some], self.now)
+            for at, window in enumerate(chunk):
+                own = readings[at :: len(chunk)]
+                against = {}
+                for comparison, some, reading in zip(self.comparisons, requests, own, strict=True):
+                    comparison.receive(some[at], reading)
+                    against[comparison.baseline] = measure(reading.summary, metrics)
+                stamp = self._stamp(window, own[0].tallies, own[0].summary.baseline_rows)
+                main = against[self.monitor.main_baseline]
+                yield Observation(
+                    window, main, against, self.engine.name, stamp, self._provenance(requests[0][at], own[0])
+                )
+
+    def out_of_date(self, stored: Mapping[Window, Stamp]) -> list[Window]:
+        """The stored windows whose rows or labels have changed, or whose wait has ended.
+
+        One that has lost rows stays as it is, since retention is the likely cause.
+        """
+        stored = {
+            window: stamp for window, stamp in stored.items() if self.monitor.calendar.latest(window.end) == window
+        }
+        if not stored or self.monitor.is_snapshot:
+            return []
+        tallies = self.engine.tally(list({period for window in stored for period in self._watched(window)}), self.now)
+        changed = []
+        for window, old in stored.items():
+            new = self._stamp(window, tallies, sum(tallies[period].rows for period in self._watched(window)[1:]))
+            grew = new.baseline != old.baseline and new.baseline_rows >= old.baseline_rows
+            if new.rows >= old.rows and (new.own != old.own or grew):
+                changed.append(window)
+        return changed
+
+    def save_baselines(self, connection: sa.Connection) -> list[int]:
+        return [comparison.save(connection) for comparison in self.comparisons]
+
+    def _watched(self, window: Window) -> list[Window]:
+        """The window, then the periods in which late rows and labels would change its numbers."""
+        main = self.comparisons[0]
+        return [window, *(() if main.baseline.is_fixed else main.periods(window))]
+
+    def _stamp(self, window: Window, tallies: Mapping[Window, Tally], baseline_rows: int) -> Stamp:
+        own, *periods = (
+            (*tallies[period], labels_are_in(self.monitor, period, tallies[period], self.now))
+            for period in self._watched(window)
+        )
+        return Stamp(tallies[window].rows, baseline_rows, digest(own), digest(periods))
+
+    def _periods(self, windows: Sequence[Window]) -> list[Window]:
+        return [period for window in windows for one in self.comparisons for period in (window, *one.periods(window))]
+
+    def _chunks(self, windows: list[Window]) -> Iterator[list[Window]]:
+        """Halve until a read fits. It may hold twice what one window needs, which bounds how often a row is read."""
+        monitor = self.monitor
+        groups = (1 + monitor.max_segments * len(monitor.segments)) * len(self.comparisons)
+        fits = len(windows) * groups * (len(self.features.measured) + 3) <= _MOST_SUMMARIES
+        if fits and len(windows) > 1:
+            rows = self.log.count(self._periods(windows))
+            fits = rows * _ROW_BYTES <= monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(windows[-1:]))
+        if fits or len(windows) == 1:
+            yield windows
+        else:
+            yield from self._chunks(windows[: len(windows) // 2])
+            yield from self._chunks(windows[len(windows) // 2 :])
+
+    def _provenance(self, request: Request, reading: Reading) -> dict[str, Any]:
+        zone = self.monitor.calendar.zone
+        origin = "store" if request.kept is not None else "table" if request.table else "periods"
+        return {
+            "definition": self.monitor.definition,
+            "as_of": self.now.astimezone(zone).isoformat(),
+            "baseline": {"from": origin, "periods": [span.isoformat(zone) for span in merged(request.periods)]},
+            "versions": [
+                {"model": summary.group.model, "version": version, "rows": rows}
+                for summary in reading.summary.groups
+                for version, rows in summary.versions.items()
+            ],
+        }

@@ -1,0 +1,132 @@
+"""What a run gives back for one window."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.metrics.measuring import Measured
+from monitor_core.metrics.metric import Measurement
+from monitor_core.policy.incidents import Incident
+from monitor_core.policy.verdict import Verdict
+from monitor_core.tables import Tables
+from monitor_core.windows import Window
+
+Status = Literal["ok", "warning", "critical", "no_data"]
+
+
+@dataclass(repr=False)
+class Result(Tables):
+    """One window's measurements and what the policies made of them. It holds no value of a redacted column."""
+
+    monitor: str = ""
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    window: Window | None = None
+    """None for frames."""
+    status: Status = "ok"
+    engine: str = "local"
+    final: bool = True
+    """Whether the labels are in; until then performance is provisional."""
+    crossings: list[Verdict] = field(default_factory=list)
+    unjudged: list[dict[str, Any]] = field(default_factory=list)
+    """Each policy that could not judge something, why, and how many things."""
+    incidents: list[dict[str, Any]] = field(default_factory=list)
+    """Those that are open after this window."""
+    notes: list[str] = field(default_factory=list)
+    revision: int | None = None
+    """None if it was not stored."""
+    from_store: bool = False
+    """Whether the rows were gone, so that this is an earlier run's result."""
+    earlier: list[Result] = field(default_factory=list)
+    """The windows that the same run caught up on or recomputed, oldest first."""
+
+    @classmethod
+    def of(
+        cls,
+        monitor: Monitor,
+        measured: Measured,
+        verdicts: Sequence[Verdict],
+        *,
+        engine: str,
+        incidents: Sequence[Incident] = (),
+    ) -> Result:
+        summary, zone = measured.summary, monitor.calendar.zone
+        crossings = sorted((one for one in verdicts if one.severity), key=lambda one: one.severity != "critical")
+        severities = {one.severity for one in crossings} | {one.severity for one in incidents}
+        worst: Status = "critical" if "critical" in severities else "warning" if severities else "ok"
+        skipped = Counter((one.subject.policy, one.skipped) for one in verdicts if one.skipped)
+        return cls(
+            measured.measurements,
+            [group.withheld() for group in summary.groups],
+            monitor=monitor.name,
+            zone=zone,
+            window=summary.window,
+            status=worst if summary.rows else "no_data",
+            engine=engine,
+            final=summary.final,
+            crossings=crossings,
+            unjudged=[{"policy": policy, "reason": why, "count": count} for (policy, why), count in skipped.items()],
+            incidents=[incident.as_json(zone) for incident in incidents],
+            notes=summary.notes,
+        )
+
+    def __repr__(self) -> str:
+        when = f" {self.window.describe(self.zone)}" if self.window else ""
+        return f"<Result {self.monitor}{when}: {self.status}, {len(self.crossings)} breaches>"
+
+    def as_json(self, *, measurements: bool = True) -> dict[str, Any]:
+        """The line that `--json` prints."""
+        content = {
+            "monitor": self.monitor,
+            "status": self.status,
+            "engine": self.engine,
+            "window": self.window.isoformat(self.zone) if self.window else None,
+            "revision": self.revision,
+            "provisional": not self.final,
+            "breaches": self._breach_rows(),
+            "unjudged": self.unjudged,
+            "incidents": self.incidents,
+            "notes": self.notes,
+        }
+        return content | {"measurements": list(map(self._measurement_json, self.values))} if measurements else content
+
+    def _measurement_json(self, one: Measurement) -> dict[str, Any]:
+        content = {
+            "model": one.model,
+            "segment": dict(one.segment) or None,
+            "column": one.column,
+            "metric": one.metric,
+            "value": one.value,
+            "baseline": one.baseline,
+            "reason": one.reason,
+            "provisional": one.provisional,
+            "approximate": one.approximate,
+            "note": one.note,
+        }
+        if one.column is None:
+            content |= {"delta": one.delta, "degradation": one.degradation, "label_coverage": one.label_coverage}
+        return content
+
+    def _breach_rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "policy": breach.subject.policy,
+                "model": breach.subject.model,
+                "segment": dict(breach.subject.segment) or None,
+                "column": breach.subject.column,
+                "metric": breach.metric,
+                "severity": breach.severity,
+                "value": breach.value,
+                "threshold": breach.threshold,
+                "change": breach.change,
+            }
+            for breach in self.crossings
+        ]
+
+    def _caption(self) -> tuple[str, list[str]]:
+        when = f", {self.window.describe(self.zone)}" if self.window else ""
+        return f"{self.monitor}{when}: {self.status}", self.notes

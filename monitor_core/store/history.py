@@ -1,0 +1,63 @@
+"""Stored results as a pandas frame."""
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import sqlalchemy as sa
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.sources import moment_from
+from monitor_core.errors import ConfigError, suggest
+from monitor_core.metrics.registry import BUILT_IN
+from monitor_core.store.database import Store
+from monitor_core.store.schema.runs import measurements, monitors, runs
+from monitor_core.summary.groups import describe_segment
+from monitor_core.tables import data_frame
+from monitor_core.windows import Calendar
+
+
+def history(
+    monitor: Monitor | str,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    metric: str | Sequence[str] | None = None,
+    column: str | Sequence[str] | None = None,
+    start: date | str | None = None,
+    end: date | str | None = None,
+) -> pd.DataFrame:
+    """The newest revision's measurements of each window that starts from `start` and before `end`."""
+    name, registry = (monitor, BUILT_IN) if isinstance(monitor, str) else (monitor.name, monitor.registry)
+    own = [one.label("column") if one.name == "column_name" else one for one in measurements.c if one.name != "run_id"]
+    query = (
+        sa.select(runs.c.window_start, runs.c.window_end, runs.c.status, *own)
+        .join_from(runs, measurements)
+        .where(runs.c.monitor == name, runs.c.is_current)
+        .order_by(runs.c.window_end)
+    )
+    if metric is not None:
+        names = [registry[one].name if one in registry else one for one in _listed(metric)]
+        query = query.where(measurements.c.metric.in_(names))
+    if column is not None:
+        query = query.where(measurements.c.column_name.in_(_listed(column)))
+    with Store(store) as opened, opened.reading() as connection:
+        zones = {row.name: row.timezone for row in connection.execute(sa.select(monitors.c.name, monitors.c.timezone))}
+        if name not in zones:
+            raise ConfigError(f"The store {opened.url} has no results for {name!r}. {suggest(name, zones)}")
+        calendar = Calendar(ZoneInfo(zones[name]))
+        if start is not None:
+            query = query.where(runs.c.window_start >= calendar.instant(moment_from(start, "start")))
+        if end is not None:
+            query = query.where(runs.c.window_start < calendar.instant(moment_from(end, "end")))
+        result = connection.execute(query)
+        frame = data_frame(result.tuples(), list(result.keys()))
+    frame["segment"] = [describe_segment(segment) or None for segment in frame["segment"]]
+    for bound in ("window_start", "window_end"):
+        frame[bound] = pd.to_datetime(frame[bound], utc=True).dt.tz_convert(calendar.zone)
+    return frame
+
+
+def _listed(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

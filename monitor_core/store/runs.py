@@ -1,0 +1,186 @@
+"""Writes each run as a new revision of its window, and reads the newest back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from monitor_core import __version__
+from monitor_core.config.monitor import Monitor
+from monitor_core.metrics.metric import Measurement
+from monitor_core.policy.verdict import Subject, Verdict
+from monitor_core.results import Result
+from monitor_core.store.packing import pack, unpack
+from monitor_core.store.schema.base import segment_text, storable
+from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
+from monitor_core.summary.groups import Summary
+from monitor_core.windows import Window
+
+_MEASUREMENT_COLUMNS = [measurements.c[one.name.replace("column", "column_name")] for one in fields(Measurement)]
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """What a run read. If the warehouse would now give another stamp, the window is out of date."""
+
+    rows: int
+    baseline_rows: int
+    own: str
+    """A digest of the window's tally, and likewise of its baseline periods'."""
+    baseline: str
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a monitor has come, and what it has seen of its source."""
+
+    as_of: datetime | None = None
+    ran_until: datetime | None = None
+    source_key: str = ""
+    feature_types: Mapping[str, str] = field(default_factory=dict)
+
+
+def load_progress(connection: sa.Connection, monitor: str) -> Progress:
+    columns = (monitors.c[one.name] for one in fields(Progress))
+    row = connection.execute(sa.select(*columns).where(monitors.c.name == monitor)).first()
+    return Progress(*row) if row else Progress()
+
+
+def save_progress(connection: sa.Connection, monitor: Monitor, progress: Progress) -> None:
+    """Record the monitor's present settings. Its times only ever move forward."""
+    stored = load_progress(connection, monitor.name)
+    connection.execute(monitors.delete().where(monitors.c.name == monitor.name))
+    connection.execute(
+        monitors.insert().values(
+            name=monitor.name,
+            file=str(monitor.file) if monitor.file else None,
+            definition=monitor.definition,
+            timezone=monitor.timezone,
+            as_of=max(filter(None, (stored.as_of, progress.as_of)), default=None),
+            ran_until=max(filter(None, (stored.ran_until, progress.ran_until)), default=None),
+            source_key=progress.source_key,
+            feature_types=dict(progress.feature_types),
+            updated_at=datetime.now(UTC),
+        )
+    )
+
+
+def of_window(monitor: str, window: Window) -> sa.ColumnElement[bool]:
+    return sa.and_(runs.c.monitor == monitor, runs.c.window_end == window.end, runs.c.window_start == window.start)
+
+
+def current_run(connection: sa.Connection, monitor: str, window: Window) -> sa.Row[Any] | None:
+    return connection.execute(runs.select().where(of_window(monitor, window), runs.c.is_current)).first()
+
+
+def stamps_since(connection: sa.Connection, monitor: str, since: datetime) -> dict[Window, Stamp]:
+    """Of the stored windows that end after this moment or are still provisional."""
+    query = sa.select(runs.c.window_start, runs.c.window_end, runs.c.tally).where(
+        runs.c.monitor == monitor, runs.c.is_current, sa.or_(runs.c.window_end > since, ~runs.c.is_final)
+    )
+    return {Window(start, end): Stamp(*tally) for start, end, tally in connection.execute(query)}
+
+
+def save_run(
+    connection: sa.Connection, result: Result, window: Window, stamp: Stamp, provenance: Mapping[str, Any]
+) -> None:
+    """Store the result as its window's newest revision, whose number it gets."""
+    mine = of_window(result.monitor, window)
+    superseded = runs.update().where(mine, runs.c.is_current).values(is_current=False).returning(runs.c.revision)
+    result.revision = (connection.scalar(superseded) or 0) + 1
+    row = {
+        "monitor": result.monitor,
+        "window_start": window.start,
+        "window_end": window.end,
+        "revision": result.revision,
+        "is_current": True,
+        "status": result.status,
+        "row_count": stamp.rows,
+        "baseline_row_count": stamp.baseline_rows,
+        "is_final": result.final,
+        "engine": result.engine,
+        "product_version": __version__,
+        "created_at": datetime.now(UTC),
+        "tally": [stamp.rows, stamp.baseline_rows, stamp.own, stamp.baseline],
+        "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged},
+    }
+    run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
+    _save_measurements(connection, run_id, result.values)
+    connection.execute(
+        summaries.insert(),
+        [
+            {"run_id": run_id, **one.group._asdict(), "content": pack(Summary, [_without_history(one)])}
+            for one in result.summaries
+        ],
+    )
+    if result.crossings:
+        connection.execute(breaches.insert(), [_breach_row(run_id, breach) for breach in result.crossings])
+
+
+def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> Result:
+    """A stored run, without the incidents of its time."""
+    values = connection.execute(sa.select(*_MEASUREMENT_COLUMNS).where(measurements.c.run_id == run.id))
+    contents = connection.scalars(sa.select(summaries.c.content).where(summaries.c.run_id == run.id))
+    return Result(
+        [Measurement(*row) for row in values],
+        [summary for content in contents for summary in unpack(Summary, content)],
+        monitor=run.monitor,
+        zone=zone,
+        window=Window(run.window_start, run.window_end),
+        status=run.status,
+        engine=run.engine,
+        final=run.is_final,
+        crossings=[
+            Verdict(Subject(*row[1:5]), row.metric, row.severity, row.value, row.threshold, row.change)
+            for row in connection.execute(breaches.select().where(breaches.c.run_id == run.id))
+        ],
+        unjudged=run.provenance["unjudged"],
+        notes=run.provenance["notes"],
+        revision=run.revision,
+        from_store=True,
+    )
+
+
+def _without_history(summary: Summary) -> Summary:
+    """The baseline's periods served the policies, and are stored as runs of their own."""
+    columns = {name: replace(column, history=[]) for name, column in summary.columns.items()}
+    return replace(summary, columns=columns, periods=[], history=[])
+
+
+def _breach_row(run_id: int, breach: Verdict) -> dict[str, Any]:
+    values = (run_id, *breach.subject, breach.metric, breach.severity, breach.value, breach.threshold, breach.change)
+    return dict(zip(breaches.c.keys(), values, strict=True))
+
+
+def _save_measurements(connection: sa.Connection, run_id: int, values: Sequence[Measurement]) -> None:
+    """Straight through the driver, since a run with segments has tens of thousands."""
+    rows = [
+        (
+            run_id,
+            storable(one.model),
+            segment_text(one.segment),
+            one.column,
+            one.metric,
+            one.value,
+            one.baseline,
+            storable(one.reason),
+            one.delta,
+            one.degradation,
+            one.label_coverage,
+            one.provisional,
+            one.approximate,
+            one.note,
+        )
+        for one in values
+    ]
+    target = f"{measurements.name} (run_id, {', '.join(column.name for column in _MEASUREMENT_COLUMNS)})"
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        return
+    cursor: Any = connection.connection.cursor()
+    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)

@@ -1,0 +1,88 @@
+"""What Driftline needs of a warehouse."""
+
+import re
+from abc import ABC, abstractmethod
+from datetime import date, datetime
+from typing import Literal, NamedTuple, Self
+
+import pyarrow as pa
+
+from monitor_core.config.sources import Place
+
+ValueType = Literal["number", "text", "boolean", "instant", "local time", "date", "empty", "other"]
+
+_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
+
+
+class ColumnType(NamedTuple):
+    """A column's plain type, and the SQL type to cast it to where the driver would not hand it over as that."""
+
+    values: ValueType
+    cast: str | None = None
+
+
+def plain_type(arrow: pa.DataType) -> ValueType:
+    types = pa.types
+    if types.is_dictionary(arrow):
+        return plain_type(arrow.value_type)
+    if types.is_timestamp(arrow):
+        return "instant" if arrow.tz else "local time"
+    if types.is_integer(arrow) or types.is_floating(arrow) or types.is_decimal(arrow):
+        return "number"
+    if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
+        return "text"
+    if types.is_boolean(arrow):
+        return "boolean"
+    return "date" if types.is_date(arrow) else "empty" if types.is_null(arrow) else "other"
+
+
+def text_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class Warehouse(ABC):
+    """One read-only connection. Failures come out as DataError, or as UnavailableError if a retry may help."""
+
+    dialect: str
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def describe(self, relation: str) -> dict[str, ColumnType]:
+        """The columns of what `relation` gave."""
+
+    @abstractmethod
+    def fetch(self, sql: str) -> pa.Table: ...
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def relation(self, place: Place) -> str:
+        """SQL that can follow FROM and take an alias."""
+        if place.query:
+            # The line breaks keep a closing comment from swallowing the bracket.
+            return f"(\n{place.query.strip().rstrip(';')}\n)"
+        return ".".join(
+            self.quote(quoted.replace('""', '"') or ticked) if quoted or ticked else self.table_name(bare.strip())
+            for quoted, ticked, bare in _NAME_PART.findall(place.table or "")
+        )
+
+    def table_name(self, written: str) -> str:
+        """One part of a table's name that the user did not quote."""
+        return self.quote(written)
+
+    def time_literal(self, moment: date | datetime) -> str:
+        """A date, a wall-clock time, or an instant if it has a zone."""
+        if not isinstance(moment, datetime):
+            return f"DATE '{moment}'"
+        return f"TIMESTAMP{' WITH TIME ZONE' if moment.tzinfo else ''} '{moment}'"
+
+    def as_text(self, sql: str) -> str:
+        return f"CAST({sql} AS VARCHAR)"

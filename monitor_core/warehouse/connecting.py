@@ -1,0 +1,65 @@
+"""Opens the warehouse that a monitor names."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.sources import Place
+from monitor_core.errors import ConfigError
+from monitor_core.secrets import remember_url
+from monitor_core.warehouse.alchemy import Alchemy
+from monitor_core.warehouse.base import Warehouse
+from monitor_core.warehouse.embedded import Embedded
+from monitor_core.warehouse.postgresql import PostgreSQL
+
+Connections = Callable[[str], str]
+"""Turns an Airflow connection id into a URL. The Airflow plugin supplies it."""
+
+
+class Warehouses(ExitStack):
+    """A monitor's warehouse, and for a database source, the embedded one that reads a baseline's files."""
+
+    def __init__(self, monitor: Monitor, connections: Connections | None = None) -> None:
+        super().__init__()
+        self._timezone = monitor.timezone
+        self.source = self.enter_context(connect(monitor, connections))
+
+    def holding(self, place: Place) -> Warehouse:
+        if place.path and not isinstance(self.source, Embedded):
+            return self.enter_context(Embedded(self._timezone))
+        return self.source
+
+
+def connect(monitor: Monitor, connections: Connections | None = None) -> Warehouse:
+    if monitor.source.path:
+        return Embedded(monitor.timezone)
+    url = _url(monitor, connections)
+    backend = url.get_backend_name()
+    if backend == "duckdb":
+        return Embedded(monitor.timezone, None if url.database == ":memory:" else url.database)
+    if backend in ("postgresql", "postgres"):
+        return PostgreSQL(url, monitor.timezone)
+    return Alchemy(url)
+
+
+def _url(monitor: Monitor, connections: Connections | None) -> sa.URL:
+    source = monitor.source
+    if source.connection and connections is None:
+        raise ConfigError(
+            f"source.connection: {source.connection!r} is an Airflow connection, and Airflow is not installed here. "
+            "Install the 'airflow' extra, or give source.url."
+        )
+    text = connections(source.connection) if source.connection and connections else str(source.url)
+    remember_url(text)
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or "@" in (url.host or ""):
+        raise ConfigError(
+            "source.url: Write it like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
+        )
+    return url

@@ -1,0 +1,137 @@
+"""Embedded DuckDB: its own database files, Parquet and CSV files, and tables in memory."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from monitor_core.config.sources import Place
+from monitor_core.errors import DataError, UnavailableError
+from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, text_literal
+from monitor_core.warehouse.csv_files import read_csv_sql
+from monitor_core.warehouse.parquet import ParquetFiles
+
+_TYPES: dict[str, ColumnType] = {
+    name: ColumnType(values, cast)
+    for values, cast, names in list[tuple[ValueType, str | None, str]](
+        [
+            ("number", None, "TINYINT,SMALLINT,INTEGER,BIGINT,UTINYINT,USMALLINT,UINTEGER,UBIGINT,FLOAT,DOUBLE"),
+            ("number", "DOUBLE", "DECIMAL,HUGEINT,UHUGEINT,BIGNUM"),
+            ("text", None, "VARCHAR"),
+            ("text", "VARCHAR", "UUID,ENUM"),
+            ("boolean", None, "BOOLEAN"),
+            ("instant", None, "TIMESTAMP WITH TIME ZONE,TIMESTAMPTZ_NS"),
+            ("local time", None, "TIMESTAMP,TIMESTAMP_S,TIMESTAMP_MS,TIMESTAMP_NS"),
+            ("date", None, "DATE"),
+            ("empty", None, '"NULL",NULL'),
+        ]
+    )
+    for name in names.split(",")
+}
+_PARQUET_MAGIC = b"PAR1"
+
+
+class Embedded(Warehouse):
+    dialect = "duckdb"
+
+    def __init__(self, timezone: str, database: str | None = None) -> None:
+        self.parquet: dict[str, ParquetFiles] = {}
+        """The files behind each relation that reads Parquet."""
+        self.in_memory: dict[str, pa.Table] = {}
+        self._relations: dict[Place, str] = {}
+        self._spill = tempfile.TemporaryDirectory(prefix="driftline-")
+        self.connection = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
+        )
+        self.execute(f"SET TimeZone = {text_literal(timezone)}; SET enable_progress_bar = false")
+        if database:
+            if not Path(database).is_file():
+                raise DataError(f"There is no DuckDB database at {database}. Check source.url.")
+            name = self.quote(Path(database).stem.replace("memory", "warehouse"))
+            self.execute(f"ATTACH {text_literal(database)} AS {name} (READ_ONLY); USE {name}")
+
+    def close(self) -> None:
+        self.connection.close()
+        self._spill.cleanup()
+
+    def execute(self, sql: str) -> None:
+        with _translated():
+            self.connection.execute(sql)
+
+    def register(self, name: str, table: pa.Table) -> Place:
+        """Make a table in memory readable."""
+        self.connection.register(name, table)
+        self.in_memory[self.quote(name)] = table
+        return Place(table=name)
+
+    def relation(self, place: Place) -> str:
+        if not place.path:
+            return super().relation(place)
+        if place not in self._relations:
+            self._relations[place] = self._files(place.path)
+        return self._relations[place]
+
+    def describe(self, relation: str) -> dict[str, ColumnType]:
+        with _translated():
+            shape = self._select(f"SELECT * FROM {relation} AS log")
+        names = ("other" if kind.id in ("list", "array") else str(kind).split("(")[0] for kind in shape.types)
+        return {
+            column: _TYPES.get(name, ColumnType("other")) for column, name in zip(shape.columns, names, strict=True)
+        }
+
+    def fetch(self, sql: str) -> pa.Table:
+        with _translated():
+            return self._select(sql).to_arrow_table()
+
+    def _select(self, sql: str) -> duckdb.DuckDBPyRelation:
+        statement, *others = self.connection.extract_statements(sql)
+        if others:
+            raise DataError("A monitor's query must be a single SELECT statement.")
+        return self.connection.sql(statement)
+
+    def _files(self, pattern: str) -> str:
+        files = matching_files(pattern)
+        listed = f"[{', '.join(text_literal(glob.escape(file)) for file in files)}]"
+        try:
+            with Path(files[0]).open("rb") as first:
+                is_parquet = first.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC
+        except OSError as error:
+            raise DataError(f"Cannot read {files[0]}: {error.strerror}.") from None
+        if is_parquet or files[0].lower().endswith(".parquet"):
+            relation = f"read_parquet({listed}, union_by_name = true)"
+            self.parquet[relation] = ParquetFiles(files)
+            return relation
+        # Parsed once, since every later query would parse it again.
+        relation = f"driftline_csv_{len(self._relations)}"
+        self.execute(f"CREATE TEMP TABLE {relation} AS {read_csv_sql(listed)}")
+        return relation
+
+
+def matching_files(pattern: str) -> list[str]:
+    """The file of this name, the Parquet or CSV files in this folder, or the files that match this pattern."""
+    path = Path(pattern)
+    if path.is_file():
+        return [pattern]
+    if path.is_dir():
+        found = list(path.rglob("*.parquet")) or list(path.rglob("*.csv"))
+    else:
+        folder = next(parent for parent in path.parents if parent.is_dir())
+        found = list(folder.glob(str(path.relative_to(folder))))
+    if not (files := sorted(str(file) for file in found if file.is_file())):
+        raise DataError(f"No file matches {pattern}. Relative paths start at the monitor file's folder.")
+    return files
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        # What follows the first blank line is the SQL, or the offending row of a file.
+        cause = str(error).split("\n\n")[0]
+        kind = UnavailableError if isinstance(error, duckdb.IOException) else DataError
+        raise kind(f"Cannot read the source: {cause}") from None

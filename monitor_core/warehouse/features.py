@@ -1,0 +1,89 @@
+"""Which columns are features, of what kind, and how they differ from what earlier runs saw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from monitor_core.errors import DataError, listing
+from monitor_core.summary.columns import Kind
+from monitor_core.summary.groups import SchemaChange
+from monitor_core.warehouse.log import MEASURABLE, Log
+
+MOST_FEATURES = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    name: str
+    kind: Kind
+    inferred_text: bool = False
+    """Nobody chose this text column, so it is redacted if its values look personal."""
+    redacted: bool = False
+
+
+@dataclass
+class Features:
+    """A monitor's features in one source."""
+
+    measured: list[Feature] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)
+    """Each feature's type as first seen, for the next run to compare with."""
+    changes: list[SchemaChange] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] = ()) -> Features:
+    """`known` holds the types from earlier runs. A feature in neither those nor any table is a mistake in the file."""
+    columns, table = log.monitor.columns, log.table
+    kinds: dict[str, Kind | None] = dict.fromkeys(columns.numeric or (), "numeric")
+    kinds |= dict.fromkeys(columns.categorical or (), "categorical")
+    if columns.numeric is None and columns.categorical is None:
+        kinds = dict.fromkeys(_inferred(log, known))
+    for name in columns.redact:
+        # A misspelt name would leave the real column in plain view.
+        if name not in known:
+            table.require(name, "columns.redact")
+    for name in columns.id:
+        table.require(name, "columns.id")
+    if len(kinds) > MOST_FEATURES:
+        raise DataError(
+            f"There are {len(kinds):,} features, and the limit is {MOST_FEATURES:,}. List those that matter."
+        )
+
+    redacted = {table.stored_name(name) or name for name in columns.redact}
+    features, left_out = Features(), []
+    for name, declared in kinds.items():
+        now = found.values if (found := table.find(name)) else None
+        earlier = (other.values for baseline in baselines if (other := baseline.table.find(name)))
+        was = known.get(name) or next((values for values in earlier if values != "empty"), None)
+        if was is None and (now is None or (declared and now not in _kinds_of(declared))):
+            table.require(name, f"columns.{declared}")
+            raise DataError(f"columns.{declared}: {name!r} is not a {declared} column. Convert it in source.query.")
+        if was and now not in (was, "empty"):
+            features.changes.append(SchemaChange(name, was, now))
+        if (first := was or now) and first != "empty" and (declared or first in MEASURABLE):
+            features.types[name] = first
+        kind = declared or ("categorical" if first in ("text", "boolean") else "numeric")
+        if now in (_kinds_of(declared) if declared else MEASURABLE):
+            hidden = (table.stored_name(name) or name) in redacted
+            features.measured.append(Feature(name, kind, not declared and "text" in (now, first), hidden))
+        elif was is None:
+            left_out.append(name)
+    if left_out:
+        features.notes.append(f"Left out, since they hold neither numbers nor text: {listing(left_out, most=50)}.")
+    return features
+
+
+def _kinds_of(kind: Kind) -> tuple[str, ...]:
+    """The types that can be measured as this kind when the monitor asks for it."""
+    return MEASURABLE if kind == "numeric" else (*MEASURABLE, "date")
+
+
+def _inferred(log: Log, known: Mapping[str, str]) -> list[str]:
+    columns, table = log.monitor.columns, log.table
+    joined = log.monitor.labels.join or ()
+    spoken_for = [columns.timestamp, columns.model, columns.version, log.monitor.label_column, *joined]
+    spoken_for += [*columns.id, *columns.outputs, *columns.exclude]
+    taken = {name for given in spoken_for if given for name in (given, table.stored_name(given))}
+    # A column that only changed its letter case keeps the name under which its history is stored.
+    names = {name: name for name in table.types} | {table.stored_name(name) or name: name for name in known}
+    return [name for stored, name in names.items() if stored not in taken]

@@ -1,0 +1,177 @@
+"""A monitor's columns as one table really has them, and the SQL that selects them with their labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from monitor_core.config.columns import Segmentation
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.sources import Place
+from monitor_core.errors import DataError, suggest
+from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, text_literal
+from monitor_core.warehouse.timestamps import Timestamps
+from monitor_core.windows import Window
+
+MEASURABLE: tuple[ValueType, ...] = ("number", "text", "boolean", "empty")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """Something to select."""
+
+    name: str
+    """As results call it."""
+    values: ValueType
+    sql: str
+    stored: str | None = None
+    """The table's own name for it, if it is selected just as it is stored."""
+
+
+class Table:
+    """The columns of a table, query or set of files, found in any letter case."""
+
+    def __init__(self, warehouse: Warehouse, place: Place, alias: str) -> None:
+        self.warehouse = warehouse
+        self.place = place
+        self.relation = warehouse.relation(place)
+        self.types: Mapping[str, ColumnType] = warehouse.describe(self.relation)
+        self._alias = alias
+        self._folded: dict[str, list[str]] = {}
+        for name in self.types:
+            self._folded.setdefault(name.strip().casefold(), []).append(name)
+
+    def stored_name(self, name: str) -> str | None:
+        matches = self._folded.get(name.strip().casefold(), [])
+        return name if name in self.types else matches[0] if len(matches) == 1 else None
+
+    def find(self, name: str | None) -> Field | None:
+        if name is None or (stored := self.stored_name(name)) is None:
+            return None
+        values, cast = self.types[stored]
+        sql = f"{self._alias}.{self.warehouse.quote(stored)}"
+        return Field(name, values, f"CAST({sql} AS {cast})") if cast else Field(name, values, sql, stored)
+
+    def require(self, name: str, key: str) -> Field:
+        if field := self.find(name):
+            return field
+        raise DataError(f"{key}: There is no column {name!r} in {self.place.describe()}. {suggest(name, self.types)}")
+
+
+class Log:
+    """The source, or a baseline kept in another table, which may lack any column and is read whole."""
+
+    def __init__(self, warehouse: Warehouse, monitor: Monitor, place: Place | None = None) -> None:
+        self.warehouse = warehouse
+        self.monitor = monitor
+        self.is_source = place is None
+        self.table = Table(warehouse, place or monitor.source, "log")
+        columns = monitor.columns
+
+        self.timestamps: Timestamps | None = None
+        self.time: Field | None = None
+        if self.is_source and columns.timestamp:
+            self.time = time = self.table.require(columns.timestamp, "columns.timestamp")
+            declared = monitor.source.timestamp_format
+            self.timestamps = Timestamps.of(time.name, time.sql, time.values, monitor.calendar.zone, declared)
+
+        self.model = self._role(columns.model, "columns.model")
+        self.version = self._role(columns.version, "columns.version") if self.is_source else None
+        self.prediction = self._role(columns.prediction, "columns.prediction")
+        by_class = columns.score if isinstance(columns.score, dict) else {str(monitor.positive): columns.score}
+        scores = {name: self._role(column, "columns.score") for name, column in by_class.items()}
+        self.scores = {name: field for name, field in scores.items() if field} if all(scores.values()) else {}
+        self.splits = {segmentation: self._split(segmentation) for segmentation in monitor.segments}
+        """What tells each segmentation's rows apart; None if this table cannot."""
+
+        self.label_rows: Field | None = None
+        """How many rows of the labels' table match; a prediction whose matches disagree has no label."""
+        self._labels: Table | None = None
+        self._join: list[tuple[str, str]] = []
+        self.label = self._label()
+
+    def keys(self) -> list[Field]:
+        """All that is needed to group the rows and score the model."""
+        splits = [field for fields in self.splits.values() for field in fields or ()]
+        roles = [self.time, self.model, self.version, self.prediction, self.label, self.label_rows]
+        return list(dict.fromkeys([*filter(None, roles), *self.scores.values(), *splits]))
+
+    def everything(self) -> list[Field]:
+        """Every column that is not excluded, with the label wherever it comes from."""
+        excluded = {self.table.stored_name(name) for name in self.monitor.columns.exclude}
+        named = [*self.keys(), *filter(None, map(self.table.find, self.monitor.columns.features))]
+        by_stored = {
+            self.table.stored_name(field.name) or field.name: field for field in named if not is_derived(field)
+        }
+        fields = {name: self.table.require(name, "") for name in self.table.types if name not in excluded}
+        return list((fields | by_stored).values())
+
+    def select(self, expressions: Iterable[str], periods: Sequence[Window], *, labels: bool = True) -> str:
+        """A query for the periods' rows, whose columns are named c0, c1 and so on."""
+        listed = ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(expressions))
+        joined = self._label_join(periods) if labels else ""
+        return f"SELECT {listed} FROM {self.table.relation} log{joined} WHERE {self._within(periods)}"
+
+    def count(self, periods: Sequence[Window]) -> int:
+        """The periods' rows; with text timestamps, an upper bound."""
+        return int(self.warehouse.fetch(self.select(["COUNT(*)"], periods, labels=False)).column(0)[0].as_py())
+
+    def _within(self, periods: Sequence[Window]) -> str:
+        return self.timestamps.condition(periods, self.warehouse) if self.timestamps else "1 = 1"
+
+    def _role(self, name: str | None, key: str) -> Field | None:
+        field = self.table.require(name, key) if name and self.is_source else self.table.find(name)
+        if field and field.values == "other":
+            raise DataError(f"{key}: {name!r} holds neither numbers nor text. Pick a value from it in source.query.")
+        return field
+
+    def _split(self, segmentation: Segmentation) -> list[Field] | None:
+        if segmentation.where:
+            return [
+                Field(f"\0{segmentation.name}", "number", f"CASE WHEN (\n{segmentation.where}\n) THEN 1 ELSE 0 END")
+            ]
+        fields = [self._role(name, "segments") for name in segmentation.columns]
+        return list(filter(None, fields)) if all(fields) else None
+
+    def _label(self) -> Field | None:
+        settings, name = self.monitor.labels, self.monitor.label_column
+        if not (name and settings.is_given and self.is_source):
+            return self._role(name, "columns.label")
+        self._labels = labels = Table(self.warehouse, settings, "labels")
+        for ours, theirs in (settings.join or {key: key for key in self.monitor.columns.id}).items():
+            pair = self.table.require(ours, "labels.join"), labels.require(theirs, "labels.join")
+            alike = pair[0].values == pair[1].values
+            left, right = (field.sql if alike else self.warehouse.as_text(field.sql) for field in pair)
+            self._join.append((left, right))
+        if settings.missing_means is not None and not settings.column and not labels.find(name):
+            # A table of positives may have no label column: being listed is the label.
+            self._their_label = Field(name, "text", self.warehouse.as_text(text_literal(str(self.monitor.positive))))
+        else:
+            self._their_label = labels.require(settings.column or name, "labels.column")
+        self.label_rows = Field("\0label rows", "number", "found.driftline_rows")
+        return Field(name, self._their_label.values, "found.driftline_label")
+
+    def _label_join(self, periods: Sequence[Window]) -> str:
+        """At most one label for each prediction, looked up only for the periods' own rows."""
+        if self._labels is None:
+            return ""
+        keys = ", ".join(f"driftline_key{at}" for at in range(len(self._join)))
+        theirs = ", ".join(f"{right} AS driftline_key{at}" for at, (_, right) in enumerate(self._join))
+        match = " AND ".join(f"{left} = {right}" for left, right in self._join)
+        on = " AND ".join(f"{left} = found.driftline_key{at}" for at, (left, _) in enumerate(self._join))
+        label, is_boolean = self._their_label.sql, self._their_label.values == "boolean"
+        # Not every database has MIN and MAX for booleans.
+        comparable = f"CASE WHEN {label} THEN 1 ELSE 0 END" if is_boolean else label
+        return f"""
+LEFT JOIN (
+  SELECT {keys}, CASE WHEN MIN(given) = MAX(given) THEN MIN(given) END AS driftline_label, COUNT(*) AS driftline_rows
+  FROM (
+    SELECT {theirs}, {comparable} AS given FROM {self._labels.relation} labels
+    WHERE {label} IS NOT NULL
+      AND EXISTS (SELECT 1 FROM {self.table.relation} log WHERE {match} AND {self._within(periods)})
+  ) matched
+  GROUP BY {keys}
+) found ON {on}"""
+
+
+def is_derived(field: Field) -> bool:
+    """Whether the field is a condition or a count that Driftline adds. No table has a name that starts like these."""
+    return field.name.startswith("\0")

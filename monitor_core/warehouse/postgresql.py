@@ -1,0 +1,106 @@
+"""PostgreSQL through ADBC, which streams Arrow about five times faster than a row-by-row driver."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote, urlencode
+
+import pyarrow as pa
+from sqlalchemy import URL
+
+from monitor_core.errors import DataError, UnavailableError, require
+from monitor_core.warehouse.base import ColumnType, Warehouse, plain_type, text_literal
+
+_CONNECT_SECONDS = 15
+# SQLSTATE classes of a wrong query or wrong data: feature, cardinality, data, read-only, schema, syntax or access.
+_LASTING = ("0A", "21", "22", "25", "3F", "42")
+_CASTS = {
+    "numeric": ColumnType("number", "DOUBLE PRECISION"),
+    "money": ColumnType("other"),
+    **dict.fromkeys(("uuid", "bpchar", "citext", "inet"), ColumnType("text", "TEXT")),
+}
+
+
+class PostgreSQL(Warehouse):
+    """All queries share one read-only transaction, and so one snapshot."""
+
+    dialect = "postgres"
+
+    def __init__(self, url: URL, timezone: str) -> None:
+        driver = require("adbc_driver_postgresql", extra="postgres")
+        # The low-level interface, because the DB-API one imports pandas.
+        self._adbc = require("adbc_driver_manager", extra="postgres")
+        self._shown = url.render_as_string()
+        with self._translated():
+            self._database = driver.connect(_libpq_uri(url))
+            self._connection = self._adbc.AdbcConnection(self._database)
+        self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.execute(f"SET LOCAL TimeZone = {text_literal(timezone)}")
+
+    def close(self) -> None:
+        self._connection.close()
+        self._database.close()
+
+    def execute(self, sql: str) -> None:
+        with self._translated(), self._adbc.AdbcStatement(self._connection) as statement:
+            statement.set_sql_query(sql)
+            statement.execute_update()
+
+    def fetch(self, sql: str) -> pa.Table:
+        with self._translated(), self._adbc.AdbcStatement(self._connection) as statement:
+            statement.set_sql_query(sql)
+            stream, _ = statement.execute_query()
+            with pa.RecordBatchReader.from_stream(stream) as reader:
+                return reader.read_all()
+
+    def describe(self, relation: str) -> dict[str, ColumnType]:
+        # A baseline's table may be gone, and that must not spoil the transaction for the rest of the run.
+        self.execute("SAVEPOINT describing")
+        try:
+            schema = self.fetch(f"SELECT * FROM {relation} AS log LIMIT 0").schema
+        except DataError:
+            self.execute("ROLLBACK TO describing")
+            raise
+        return {field.name: _column_type(field) for field in schema}
+
+    def table_name(self, written: str) -> str:
+        """As written if there is such a name, else folded to lower case as PostgreSQL would."""
+        if written == written.lower():
+            return self.quote(written)
+        name = text_literal(written)
+        exists = (
+            f"SELECT 1 FROM pg_class WHERE relname = {name} UNION SELECT 1 FROM pg_namespace WHERE nspname = {name}"
+        )
+        return self.quote(written if self.fetch(exists).num_rows else written.lower())
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._adbc.Error, pa.ArrowException, OSError) as error:
+            cause = re.split(r"\n(?:LINE|Query was)", str(error))[0]
+            cause = re.sub(r"^.*?(ERROR:|Failed to connect:)", "", cause, flags=re.DOTALL)
+            lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING)
+            raise (DataError if lasting else UnavailableError)(f"Cannot read {self._shown}: {cause}") from None
+
+
+def _column_type(field: pa.Field) -> ColumnType:
+    name = (field.metadata or {}).get(b"POSTGRESQL:type", b"").decode() or getattr(field.type, "type_name", "")
+    values = plain_type(field.type)
+    # An enum arrives as text, but does not compare or sort as text.
+    return _CASTS.get(name) or ColumnType(values, "TEXT" if values == "text" and name != "text" else None)
+
+
+def _libpq_uri(url: URL) -> str:
+    """libpq reads %20 but not + as a space, so SQLAlchemy's own rendering would spoil some options."""
+    parameters = {
+        "host": url.host,
+        "port": url.port,
+        "user": url.username,
+        "password": url.password,
+        "dbname": url.database,
+        "connect_timeout": _CONNECT_SECONDS,
+        "fallback_application_name": "driftline",
+        **{key: ",".join(values) for key, values in url.normalized_query.items()},
+    }
+    return "postgresql://?" + urlencode({key: value for key, value in parameters.items() if value}, quote_via=quote)
