@@ -34,6 +34,8 @@ class Result(Tables):
     crossings: list[Verdict] = field(default_factory=list)
     unjudged: list[dict[str, Any]] = field(default_factory=list)
     """Each policy that could not judge something, why, and how many things."""
+    limits: list[tuple[str, str | None, str, float]] = field(default_factory=list)
+    """The policy, model, metric and threshold of each verdict on a whole model, whether it breached or not."""
     incidents: list[dict[str, Any]] = field(default_factory=list)
     """Those that are open after this window."""
     notes: list[str] = field(default_factory=list)
@@ -70,6 +72,11 @@ class Result(Tables):
             final=summary.final,
             crossings=crossings,
             unjudged=[{"policy": policy, "reason": why, "count": count} for (policy, why), count in skipped.items()],
+            limits=[
+                (one.subject.policy, one.subject.model, one.metric, one.threshold)
+                for one in verdicts
+                if one.threshold is not None and one.subject.column is None and not one.subject.segment
+            ],
             incidents=[incident.as_json(zone) for incident in incidents],
             notes=summary.notes,
         )

@@ -13,6 +13,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.metric import Measurement
 from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.results import Result
+from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.base import segment_text, storable
 from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
@@ -58,6 +59,7 @@ def save_progress(connection: sa.Connection, monitor: Monitor, progress: Progres
             name=monitor.name,
             file=str(monitor.file) if monitor.file else None,
             definition=monitor.definition,
+            outline=outline(monitor),
             timezone=monitor.timezone,
             as_of=max(filter(None, (stored.as_of, progress.as_of)), default=None),
             ran_until=max(filter(None, (stored.ran_until, progress.ran_until)), default=None),
@@ -105,14 +107,16 @@ def save_run(
         "product_version": __version__,
         "created_at": datetime.now(UTC),
         "tally": [stamp.rows, stamp.baseline_rows, stamp.own, stamp.baseline],
-        "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged},
+        "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},
     }
     run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
     _save_measurements(connection, run_id, result.values)
+    scores = drift_scores(result.values)
     connection.execute(
         summaries.insert(),
         [
             {"run_id": run_id, **one.group._asdict(), "content": pack(Summary, [_without_history(one)])}
+            | {metric: scores.get(one.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
             for one in result.summaries
         ],
     )

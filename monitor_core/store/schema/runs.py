@@ -45,6 +45,7 @@ monitors = Table(
     Column("name", Text, primary_key=True),
     Column("file", UserText),
     Column("definition", JSON, nullable=False),
+    Column("outline", JSON, nullable=False),
     Column("timezone", Text, nullable=False),
     # The latest moment that a run was made as of, and the end of its window. A backfill moves neither.
     Column("as_of", Instant),
@@ -76,7 +77,7 @@ measurements = Table(
     Column("provisional", Boolean, nullable=False),
     Column("approximate", Boolean, nullable=False),
     Column("note", UserText),
-    Index("driftline_measurements_ix", "run_id", "metric"),
+    Index("driftline_measurements_ix", "run_id", "metric", "column_name"),
 )
 
 breaches = Table(
@@ -101,6 +102,9 @@ summaries = Table(
     run_id(),
     Column("model", UserText),
     Column("segment", SegmentText),
+    # Copied from the measurements, by column. They come before the content so that SQLite need not page through it.
+    Column("psi", JSON),
+    Column("js", JSON),
     Column("content", LargeBinary, nullable=False),
     Index("driftline_summaries_ix", "run_id"),
 )
