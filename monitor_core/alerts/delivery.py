@@ -92,7 +92,7 @@ def announce_failure(
     With no store, or one that is down, nothing can be remembered, and the message is sent each time.
     """
     error = one_line(mask(error), 1000)
-    text = f"Nothing is being watched until a run succeeds. The error: {error}"
+    text = f"Until a run succeeds, alerts may be missed. The error: {error}"
     message = Message.about(
         monitor, window, run_url, kind="failure", tone="critical", headline="the run failed", text=text
     )

@@ -52,9 +52,9 @@ def describe(subject: Subject) -> str:
 def _threshold(monitor: Monitor, incident: Incident) -> list[str]:
     """The level that was reached, in the terms of its policy."""
     level, name = incident.threshold, incident.subject.policy
-    if level is None or name == NO_DATA:
-        return []
     policy = next((policy for policy in monitor.policies if policy.name == name), None)
+    if level is None or (policy is None and name in (NO_DATA, "stuck")):
+        return []
     if policy and policy.aggregate == "share":
         return [f"threshold {percent(level)} of the columns"]
     if policy and policy.compare != "value":

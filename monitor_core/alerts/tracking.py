@@ -40,18 +40,19 @@ def rules_of(monitor: Monitor) -> Rules:
 
 
 class Tracker:
-    """A monitor's incidents, in memory until they are saved."""
+    """A monitor's incidents. One that is not loaded from a store lives in memory alone."""
 
-    def __init__(self, monitor: Monitor, ledger: Ledger | None = None) -> None:
+    def __init__(self, monitor: Monitor, ledger: Ledger | None = None, connection: sa.Connection | None = None) -> None:
         self._monitor = monitor
+        self._connection = connection
         self._ledger = ledger or Ledger(rules_of(monitor))
         self._loaded = list(self._ledger.live.values())
         self._newest: tuple[Window, datetime] | None = None
 
     @classmethod
     def load(cls, connection: sa.Connection, monitor: Monitor) -> Self:
-        """The incidents as the store has them. To save them later, call this inside `Store.writing`."""
-        return cls(monitor, load_ledger(connection, monitor.name, rules_of(monitor)))
+        """The incidents as the store has them. To advance them, call this inside `Store.writing`."""
+        return cls(monitor, load_ledger(connection, monitor.name, rules_of(monitor)), connection)
 
     @property
     def anchors(self) -> Mapping[Subject, Anchor]:
@@ -73,6 +74,11 @@ class Tracker:
         """What has happened since the last `dispatch`."""
         return self._ledger.events
 
+    @property
+    def up_to_date(self) -> list[str]:
+        """The policies that have judged the window last advanced."""
+        return [policy for policy, end in self._ledger.judged.items() if self._newest and end == self._newest[0].end]
+
     def accepted(self, subject: Subject) -> bool:
         """Whether someone accepted its breach as normal, or it is the absence of a retired model."""
         incident = self._ledger.live.get(subject)
@@ -82,6 +88,9 @@ class Tracker:
         """Take in one window's verdicts. Windows come in order of time."""
         self._ledger.advance(window, verdicts, as_of)
         self._newest = (window, as_of)
+        if self._connection:
+            # Stored now, so that the window's result can give their numbers.
+            add_incidents(self._connection, self._monitor.name, [one for one in self.incidents if one.id is None])
 
     def dispatch(self, channels: Mapping[str, Channel]) -> dict[str, list[tuple[Incident, News]]]:
         """The news for each channel that has any, worst first. From now on it counts as told."""
@@ -108,9 +117,7 @@ class Tracker:
         monitor, ledger, events = self._monitor, self._ledger, self.events
         changed = dict.fromkeys((*self._loaded, *ledger.touched))
         told = self.dispatch(by_name(monitor.notify))
-        stored = [incident for incident in changed if incident.id is not None]
-        add_incidents(connection, monitor.name, sorted((i for i in changed if i.id is None), key=_badness))
-        save_ledger(connection, monitor.name, ledger, stored, events)
+        save_ledger(connection, monitor.name, ledger, changed, events)
         connection.execute(outages.update().where(outages.c.monitor == monitor.name).values(has_run_since=True))
         self._loaded = list(ledger.live.values())
 

@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from monitor_core import __version__
-from monitor_core.cli import reference, runs
+from monitor_core.cli import alerts, backtest, reference, runs
 from monitor_core.errors import DriftlineError
 
 # A traceback's local variables could show a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(runs.run)
 app.command()(runs.backfill)
+app.command()(backtest.backtest)
+app.add_typer(alerts.app, name="alerts")
 app.command()(runs.refresh_baseline)
 app.command()(reference.metrics)
 

@@ -25,7 +25,6 @@ RUN_FAILED = "run_failed"
 _ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+"
 _MAILBOX = re.compile(rf"({_ADDRESS})|[^<>@\x00-\x1f\x85\u2028\u2029]*<({_ADDRESS})>")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
-# Shorter parts of an address are words such as "services", which errors need.
 _SHORTEST_TOKEN = 12
 
 
@@ -42,14 +41,12 @@ def checked_url(kind: Kind, url: str) -> str:
     """The address of a channel, if it is safe to use. From now on its secrets are masked."""
     url = url.strip()
     remember_url(url)
-    if kind != "email":
-        # An Apprise URL may have a key in the place of a host.
-        pieces = re.split(r"[/?&=@]", url)[2 if kind == "apprise" else 3 :]
-        for secret in (url, *(piece for piece in pieces if len(piece) >= _SHORTEST_TOKEN)):
-            remember(secret)
     if kind == "apprise":
         if "://" not in url:
             raise ValueError("Expected an Apprise URL, such as pagerduty://key@token.")
+        # Apprise takes its URL apart, and any long piece may be a key.
+        for secret in (url, *(piece for piece in re.split(r"[/?&=@]", url) if len(piece) >= _SHORTEST_TOKEN)):
+            remember(secret)
         return url
     parts = _split(url)
     if kind == "email":
@@ -64,6 +61,8 @@ def checked_url(kind: Kind, url: str) -> str:
         raise ValueError("A webhook's URL must start with https://, or with http:// for localhost.")
     elif not re.fullmatch(r"[!-~]+", url):
         raise ValueError("A webhook's URL cannot hold spaces or letters outside ASCII. Percent-encode them.")
+    else:
+        remember(url)
     return url
 
 
@@ -91,8 +90,6 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name) or not re.fullmatch(r"[ -~]*", value.strip()):
             raise ValueError("A header has a name such as X-Api-Key, and one line of ASCII text as its value.")
-        for word in value.split()[-1:]:
-            remember(word)
     return {name: value.strip() for name, value in headers.items()}
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from monitor_core.config.fields import Severity
+from monitor_core.policy.presence import NO_ROWS
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
 from monitor_core.windows import Window
 
@@ -214,17 +215,18 @@ class Ledger:
         """Close what nothing else could: the incidents of a policy, model, column or segment that is gone."""
         said = {verdict.subject: verdict for verdict in verdicts}
         policies = self.rules.policies | {subject.policy for subject in said}
-        judged_models = {verdict.subject.model for verdict in verdicts if not verdict.skipped}
-        has_rows = None not in missing and bool(judged_models)
+        reasons = {verdict.skipped for verdict in verdicts if verdict.subject.policy != NO_DATA}
+        has_rows = None not in missing and reasons != {NO_ROWS}
         for subject, incident in list(self.live.items()):
             verdict = said.get(subject)
-            if incident.state != "open" or (verdict and not verdict.skipped):
+            if incident.state != "open":
                 continue
-            # A whole model that waits for labels is still there, however long they take.
-            is_there = verdict and not subject.segment and subject.column is None and subject.model in judged_models
             if subject.policy not in policies:
                 self._close(incident, "retired", window, "its policy is gone")
-            elif is_there or not has_rows or subject.model in missing:
+            elif not has_rows or subject.model in missing:
+                continue
+            elif verdict and not (verdict.skipped == NO_ROWS or (verdict.skipped and subject.segment)):
+                # A model or column that was skipped is still there. A fixed baseline keeps a segment in sight for ever.
                 incident.unjudged_since = None
             elif incident.unjudged_since is None:
                 incident.unjudged_since = window.end

@@ -84,10 +84,12 @@ def list_incidents(
     return [(row.monitor, _incident(row)) for row in connection.execute(query)]
 
 
-def find_incident(connection: sa.Connection, number: int) -> tuple[str, Incident]:
+def find_incident(connection: sa.Connection, number: int, *, open_only: bool = False) -> tuple[str, Incident]:
     query = incidents.select().where(incidents.c.id == number)
     if not 0 < number <= _LARGEST_ID or not (row := connection.execute(query).first()):
         raise ConfigError(f"There is no incident {number} in this store. `driftline alerts` lists them.")
+    if open_only and row.state != "open":
+        raise ConfigError(f"Incident {number} is closed already: {row.state.replace('_', ' ')}.")
     return row.monitor, _incident(row)
 
 
@@ -121,13 +123,16 @@ def _act(store: Store, number: int, kind: str, values: Mapping[str, Any], actor:
     with store.reading() as connection:
         monitor, _ = find_incident(connection, number)
     with store.writing(monitor) as connection:
-        _, incident = find_incident(connection, number)
-        which = [incidents.c.id == number]
-        if "muted_until" in values:
-            pairs = zip(_SUBJECT, incident.subject, strict=True)
-            which = [incidents.c[name].is_not_distinct_from(value) for name, value in pairs]
-        elif incident.state != "open":
-            raise ConfigError(f"Incident {number} is closed already: {incident.state.replace('_', ' ')}.")
+        is_mute = "muted_until" in values
+        _, incident = find_incident(connection, number, open_only=not is_mute)
+        if (until := values.get("muted_until")) and until <= incident.window.end:
+            raise ConfigError(
+                f"Incident {number} has breached since {until:%Y-%m-%d %H:%M}. Mute it until a later date."
+            )
+        same_subject = (
+            incidents.c[name].is_not_distinct_from(part) for name, part in zip(_SUBJECT, incident.subject, strict=True)
+        )
+        which = same_subject if is_mute else [incidents.c.id == number]
         connection.execute(incidents.update().where(incidents.c.monitor == monitor, *which).values(values))
         event = {"kind": kind, "severity": incident.severity, "detail": detail, "actor": actor}
         connection.execute(events.insert().values(incident_id=number, created_at=datetime.now(UTC), **event))

@@ -199,7 +199,7 @@ def test_a_failure_is_announced_when_the_store_is_what_is_down(local_nights, web
     local_nights.store.close()
     (tmp_path / "store.db").write_bytes(b"not a database" * 100)
     store, error = local_nights.store if opened else None, "Cannot use postgresql://me:hunter22@db/results"
-    assert announce_failure(local_nights.monitor, store, local_nights.window(1), error).sent == ["webhook"]
+    assert announce_failure(local_nights.monitor, store, local_nights.window(1), error).sent == ["webhook-drift"]
     (message,) = webhook_server.messages
     assert message["title"] == "[Failed] flights: the run failed" and "me:***@db" in message["text"]
 
