@@ -90,8 +90,8 @@ class Policy(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.warning is None and self.critical is None and not self.calibrate:
-            raise ValueError("Give a warning or a critical level, or set calibrate: true.")
+        if self.warning is None and self.critical is None and (self.aggregate or not self.calibrate):
+            raise ValueError("Give a warning or a critical level.")
         if self.columns == ():
             raise ValueError("columns is empty. Name some, or leave it out to watch every feature.")
         if (self.aggregate == "share") != (self.column_threshold is not None):

@@ -1,18 +1,19 @@
 """Applies a monitor's policies, its own and the defaults, to one window."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.policies import ALL, DEFAULT_POLICIES
 from monitor_core.config.sources import Baseline
 from monitor_core.metrics.measuring import Measured
+from monitor_core.policy.case import Setting
+from monitor_core.policy.defaults import default_verdicts
+from monitor_core.policy.noise import Strictness
+from monitor_core.policy.presence import NO_ROWS, SCHEMA, no_data, schema
 from monitor_core.policy.thresholds import OwnPolicy
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
-from monitor_core.summary.groups import WindowSummary
-
-NO_ROWS = "the window has no rows"
 
 
 def judge(
@@ -22,17 +23,24 @@ def judge(
 
     `second` holds the window against each baseline that a policy names, and `anchors` those of the live incidents.
     """
-    window = measured.summary
-    verdicts: list[Verdict] = []
+    window, defaults = measured.summary, active_defaults(monitor)
+    models = [summary for summary in window.groups if not summary.group.segment]
+    strictness = Strictness.of(monitor.sensitivity, sum(len(summary.columns) + 2 for summary in models))
+    settings = [Setting(monitor, window.window, summary, monitor.main_baseline, strictness) for summary in models]
+    verdicts = list(schema(window)) if SCHEMA in defaults else []
+    for setting in settings:
+        verdicts += default_verdicts(setting, defaults, anchors, final=window.final)
     for policy in monitor.policies:
         against = second[policy.baseline] if policy.baseline else measured
         verdicts += OwnPolicy(monitor, policy, against, anchors).verdicts()
-    present = {one.group.model for one in window.groups if one.current.rows} | ({None} if window.rows else set())
+    absent = {summary.group.model for summary in models if not summary.current.rows}
     verdicts = [
-        _storable(one) if one.subject.model in present else Verdict(one.subject, one.metric, skipped=NO_ROWS)
+        Verdict(one.subject, one.metric, skipped=NO_ROWS)
+        if not window.rows or one.subject.model in absent
+        else _storable(one)
         for one in verdicts
     ]
-    return [*(_no_data(window) if NO_DATA in active_defaults(monitor) else ()), *verdicts]
+    return [*(no_data(window, settings) if NO_DATA in defaults else ()), *verdicts]
 
 
 def active_defaults(monitor: Monitor) -> list[str]:
@@ -44,15 +52,3 @@ def active_defaults(monitor: Monitor) -> list[str]:
 def _storable(verdict: Verdict) -> Verdict:
     """A change from a baseline of 0 is judged, but has no number."""
     return verdict if verdict.value is None or math.isfinite(verdict.value) else replace(verdict, value=None)
-
-
-def _no_data(window: WindowSummary) -> Iterator[Verdict]:
-    rows = {None: window.rows} | {one.group.model: one.current.rows for one in window.groups if not one.group.segment}
-    for model, count in rows.items():
-        subject = Subject(NO_DATA, model)
-        if count:
-            yield Verdict(subject, "row_count", None, count, 0)
-        elif model is None or window.rows:
-            yield Verdict(subject, "row_count", "critical", 0, 0, "no rows")
-        else:
-            yield Verdict(subject, "row_count", skipped=NO_ROWS)

@@ -1,5 +1,7 @@
 """Numbers as a message gives them."""
 
+WAITING = "waiting for labels"
+
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 100 else f"{value:.4g}"

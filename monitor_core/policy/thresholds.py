@@ -10,14 +10,15 @@ from monitor_core.config.policies import Policy
 from monitor_core.errors import listing, suggest
 from monitor_core.metrics.measuring import REDACTED, Measured
 from monitor_core.metrics.metric import Metric
-from monitor_core.policy.phrases import movement, number, percent, too_few
+from monitor_core.policy.calibration import ordinary
+from monitor_core.policy.case import Case, Setting
+from monitor_core.policy.noise import Strictness
+from monitor_core.policy.phrases import WAITING, movement, number, percent, too_few
+from monitor_core.policy.sampling import COUNTS
+from monitor_core.policy.shifts import PSI_FLOOR, describe, is_absorbed
 from monitor_core.policy.verdict import Anchor, Subject, Verdict
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.groups import Summary
-
-WAITING = "waiting for labels"
-# These grow with the number of rows, so a baseline of many windows is first brought to the size of one.
-COUNTS = frozenset({"row_count", "count", "null_count", "infinite_count", "tp", "fp", "tn", "fn"})
 
 
 def reaches(value: float, level: float, sign: int = 1) -> bool:
@@ -38,26 +39,35 @@ class OwnPolicy:
         self.metric: Metric = self.monitor.registry[self.policy.metric]
         self.sign = self.policy.sign(self.metric)
         self.bad_side = self.sign if self.policy.compare == "value" else 1
+        self.watched = [summary for summary in self.measured.summary.groups if self.policy.watches(summary.group)]
+        by_column = self.metric.by_column
+        tests = sum(len(self.policy.columns or one.columns) if by_column else 1 for one in self.watched)
+        self.strictness = Strictness.of(self.monitor.sensitivity, tests)
 
     def verdicts(self) -> Iterator[Verdict]:
-        groups = self.measured.summary.groups
-        for summary in groups:
-            if self.policy.watches(summary.group):
-                yield from (replace(one, consecutive=self.policy.consecutive) for one in self._of_group(summary))
+        groups, consecutive = self.measured.summary.groups, self.policy.consecutive
+        for summary in self.watched:
+            each = self._of_group(self.setting(summary))
+            yield from each if consecutive == 1 else (replace(one, consecutive=consecutive) for one in each)
         for model in sorted(set(self.policy.models) - {summary.group.model for summary in groups}):
             yield Verdict(Subject(self.policy.name, model), self.metric.name, skipped="there is no such model")
 
-    def _of_group(self, summary: Summary) -> list[Verdict]:
+    def setting(self, summary: Summary) -> Setting:
+        baseline = self.policy.baseline or self.monitor.main_baseline
+        return Setting(self.monitor, self.measured.summary.window, summary, baseline, self.strictness)
+
+    def _of_group(self, setting: Setting) -> list[Verdict]:
+        summary = setting.summary
         if not self.metric.by_column:
-            return [self._single(summary, None)]
+            return [self._single(setting, None)]
         names = self.policy.columns or [
             column.name for column in summary.columns.values() if column.role == "feature" and not self._unfit(column)
         ]
         broken = {name: verdict for name in names if (verdict := self._unmeasured(summary, name))}
-        each = [self._single(summary, summary.columns[name]) for name in names if name not in broken]
+        each = [self._single(setting, summary.columns[name]) for name in names if name not in broken]
         if not names:
             return [self._skip(summary, None, f"no feature suits {self.metric.name}")]
-        return [*broken.values(), *([self._aggregate(summary, each)] if self.policy.aggregate else each)]
+        return [*broken.values(), *([self._aggregate(setting, each)] if self.policy.aggregate else each)]
 
     def _unfit(self, column: ColumnSummary) -> str | None:
         if column.kind not in self.metric.kinds:
@@ -75,8 +85,8 @@ class OwnPolicy:
         severity: Severity = "warning" if self.policy.warning is not None or not self.policy.levels else "critical"
         return Verdict(self._subject(summary, name), self.metric.name, severity, change=f"cannot be judged: {reason}")
 
-    def _single(self, summary: Summary, column: ColumnSummary | None) -> Verdict:
-        name = column.name if column else None
+    def _single(self, setting: Setting, column: ColumnSummary | None) -> Verdict:
+        summary, name = setting.summary, column.name if column else None
         found = self.measured.find(summary.group, self.metric.name, name)
         if reason := self._too_early(summary, column):
             return self._skip(summary, name, reason)
@@ -86,11 +96,48 @@ class OwnPolicy:
         if baseline is not None and self.metric.name in COUNTS:
             windows = self._baseline_windows(summary)
             baseline = baseline / windows if windows else None
-        score = self._score(found.value, baseline)
+        score = self.score(found.value, baseline)
         if score is None:
             return self._skip(summary, name, "the baseline has no value to compare with")
+        subject = self._subject(summary, name)
+        case = Case(setting, subject, self.anchors.get(subject))
         change = movement(self.metric.name, baseline, found.value, is_percent=self.metric.is_percent)
-        return self._graded(self._subject(summary, name), score, self.bad_side, change)
+        is_drift = column is not None and self.metric.family == "drift"
+        verdict = self._graded(subject, score, self.bad_side, change)
+        if self.policy.calibrate and (verdict.severity or not self.policy.levels or self.policy.aggregate):
+            verdict = self._calibrated(case, column, verdict, found.value, baseline)
+        if column and is_drift and (verdict.severity or case.anchor):
+            verdict = replace(verdict, change=describe(column, verdict.change))
+        if verdict.severity:
+            return replace(verdict, anchor=case.anchored(normal=baseline, onset=found.value))
+        if case.anchor and not verdict.skipped:
+            absorbed = is_absorbed(case, column) if column and is_drift else self._is_absorbed(case, found.value)
+            return replace(verdict, absorbed=absorbed)
+        return verdict
+
+    def _calibrated(
+        self, case: Case, column: ColumnSummary | None, verdict: Verdict, value: float, baseline: float | None
+    ) -> Verdict:
+        """Keep a breach only if ordinary windows do not have it. Without levels, being unusual is the breach."""
+        floor = 0.0 if self.policy.levels else PSI_FLOOR * self.strictness.floors
+        found = ordinary(case, self.metric, column, value, self.sign, floor)
+        if found is None:
+            return case.skip(self.metric.name, "the baseline does not show what is ordinary")
+        limit = None if found.limit is None else self.score(found.limit, baseline)
+        limit = limit if limit is not None and math.isfinite(limit) else None
+        if found.holds:
+            return replace(verdict, severity=None, threshold=limit, change=f"{verdict.change}, which is ordinary here")
+        if self.policy.aggregate or not self.policy.levels:
+            return replace(verdict, severity="warning", threshold=limit)
+        return verdict
+
+    def _is_absorbed(self, case: Case, value: float) -> bool:
+        """Whether the number would still breach if the baseline had stayed as it was."""
+        normal = case.recalled("normal")
+        if self.policy.calibrate or normal is None:
+            return case.is_still_off(value)
+        score = self.score(value, normal)
+        return score is not None and any(reaches(score, level, self.bad_side) for level in self.policy.levels)
 
     def _too_early(self, summary: Summary, column: ColumnSummary | None) -> str | None:
         policy, current = self.policy, summary.current
@@ -115,7 +162,7 @@ class OwnPolicy:
         first = next((at for at, outcomes in enumerate(summary.history) if outcomes.rows), 0)
         return sum((period.end - period.start) / (window.end - window.start) for period in periods[first:])
 
-    def _score(self, value: float, baseline: float | None) -> float | None:
+    def score(self, value: float, baseline: float | None) -> float | None:
         """The number that the levels speak of. Any worsening from a baseline of 0 is infinite."""
         if self.policy.compare == "value":
             return value
@@ -133,21 +180,34 @@ class OwnPolicy:
                 return Verdict(subject, self.metric.name, severity, score, level, change)
         return Verdict(subject, self.metric.name, None, score, next(iter(self.policy.levels), None), change)
 
-    def _aggregate(self, summary: Summary, each: list[Verdict]) -> Verdict:
+    def _aggregate(self, setting: Setting, each: list[Verdict]) -> Verdict:
+        summary, subject = setting.summary, self._subject(setting.summary, None)
+        case = Case(setting, subject, self.anchors.get(subject))
+        verdict, causes = self._combined(summary, each)
+        if verdict.severity:
+            return replace(verdict, anchor=case.anchored(columns=causes[:20]))
+        moved = [summary.columns[name] for name in case.recalled("columns") or () if name in summary.columns]
+        return replace(verdict, absorbed=any(is_absorbed(case, column) for column in moved))
+
+    def _combined(self, summary: Summary, each: list[Verdict]) -> tuple[Verdict, list[str]]:
+        """One verdict for all the columns, and those that brought it about."""
         policy, subject = self.policy, self._subject(summary, None)
+        counted = {one.subject.column for one in each if one.severity or not policy.calibrate}
         scores = {one.subject.column or "": one.value for one in each if one.value is not None}
         weights = {name: policy.weights.get(name, 1.0) for name in scores}
         if not (total := sum(weights.values())):
-            return self._skip(summary, None, next((one.skipped for one in each if one.skipped), "no column counts"))
-        if policy.column_threshold is not None:
-            over = [name for name, score in scores.items() if reaches(score, policy.column_threshold, self.bad_side)]
+            reason = next((one.skipped for one in each if one.skipped), "no column has any weight")
+            return self._skip(summary, None, reason), []
+        if (level := policy.column_threshold) is not None:
+            over = [name for name, score in scores.items() if name in counted and reaches(score, level, self.bad_side)]
             share = sum(weights[name] for name in over) / total
-            change = f"{self.metric.name} reaches {number(policy.column_threshold)} in {percent(share)} of the columns"
-            return self._graded(subject, share, 1, f"{change}: {listing(over, most=5)}" if over else change)
+            change = f"{self.metric.name} reaches {number(level)} in {percent(share)} of the columns"
+            return self._graded(subject, share, 1, f"{change}: {listing(over, most=5)}" if over else change), over
         mean = sum(weights[name] * score for name, score in scores.items() if weights[name]) / total
         worst = max(scores, key=lambda name: self.bad_side * scores[name])
         change = f"mean {self.metric.name} {number(mean)}, worst in {worst} ({number(scores[worst])})"
-        return self._graded(subject, mean, self.bad_side, change)
+        verdict = self._graded(subject, mean, self.bad_side, change)
+        return verdict if any(weights.get(name or "") for name in counted) else replace(verdict, severity=None), [worst]
 
     def _subject(self, summary: Summary, column: str | None) -> Subject:
         return Subject(self.policy.name, *summary.group, column)

@@ -1,0 +1,80 @@
+"""The policies that every monitor has, and which of them looks at what."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from monitor_core.config.policies import MIN_ROWS
+from monitor_core.policy import outputs, presence, ranges, shifts, values
+from monitor_core.policy.case import Case, Setting
+from monitor_core.policy.performance import lost_performance, watched_metrics
+from monitor_core.policy.phrases import WAITING, too_few
+from monitor_core.policy.verdict import Anchor, Subject, Verdict
+from monitor_core.summary.columns import ColumnSummary
+
+Check = tuple[str, str, Callable[[Case, ColumnSummary], Verdict]]
+"""A policy's name, the metric that it speaks of when it cannot judge, and its check."""
+
+_NULLS: Check = ("nulls", "null_rate", values.nulls)
+_RANGE: Check = ("range", "max", ranges.out_of_range)
+FAULTS: dict[str, list[Check]] = {
+    "numeric": [_NULLS, ("stuck", "std", values.stuck), _RANGE],
+    "categorical": [_NULLS, ("stuck", "unique", values.stuck), ("unseen", "unseen_share", values.unseen)],
+}
+
+
+def default_verdicts(
+    setting: Setting, names: Collection[str], anchors: Mapping[Subject, Anchor], *, final: bool
+) -> Iterator[Verdict]:
+    """What the named defaults say of one model's whole window."""
+    summary = setting.summary
+
+    def case(policy: str, column: str | None = None) -> Case:
+        subject = Subject(policy, summary.group.model, (), column)
+        return Case(setting, subject, anchors.get(subject))
+
+    if "volume" in names:
+        yield presence.volume(case("volume"))
+    small = too_few(summary.current.rows, MIN_ROWS) or too_few(summary.baseline.rows, MIN_ROWS, "baseline rows")
+    for column in summary.columns.values():
+        if column.role == "label":
+            continue
+        reason = column.problem or small
+        faults, drifts = FAULTS[column.kind], _drifts(setting, column)
+        cause: str | None = None
+        for policy, metric, check in (*faults, *drifts):
+            if policy not in names:
+                continue
+            one = case(policy, column.name)
+            # One cause makes one alert. A fault that already has its own is still followed.
+            explained = cause if (policy, metric, check) in drifts or (policy == "range" and not one.anchor) else None
+            verdict = one.skip(metric, why) if (why := reason or explained) else check(one, column)
+            if (
+                (policy, metric, check) in faults
+                and policy != "nulls"
+                and (verdict.severity or _has_ended(one, verdict))
+            ):
+                cause = f"the {policy} policy speaks for this column"
+            yield verdict
+    if "performance" in names and (metrics := watched_metrics(setting.monitor.measured)):
+        reason = (
+            (None if final else WAITING)
+            or too_few(summary.current.labelled, MIN_ROWS, "labelled rows")
+            or too_few(summary.baseline.labelled, MIN_ROWS, "labelled rows in the baseline")
+        )
+        yield case("performance").skip(metrics[0].name, reason) if reason else lost_performance(case("performance"))
+
+
+def _has_ended(case: Case, verdict: Verdict) -> bool:
+    """Data that has just come back differs from a baseline that took the fault in, which is no drift."""
+    return bool(case.anchor) and not verdict.skipped and not verdict.absorbed
+
+
+def _drifts(setting: Setting, column: ColumnSummary) -> list[Check]:
+    task = setting.monitor.task
+    if column.role == "feature":
+        return [("drift", "psi", shifts.drift)]
+    checks: list[Check] = [("predictions", "psi", shifts.drift)]
+    if column.kind == "categorical" and setting.monitor.positive:
+        checks.append(("positive_rate", "positive_rate", outputs.positive_rate))
+    if column.kind == "numeric" and task != "multiclass":
+        checks.append(("tails", "tail_share", outputs.tails))
+    return checks

@@ -1,0 +1,136 @@
+"""How far an ordinary window strays: by sampling, and because real periods differ from each other."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, median
+from typing import NamedTuple
+
+from monitor_core.config.policies import Sensitivity
+
+# For each sensitivity: the chance of a breach in a window that differs by sampling alone, and a factor on the floors.
+SETTINGS: dict[Sensitivity, tuple[float, float]] = {"low": (1e-4, 2.0), "normal": (4e-3, 1.0), "high": (5e-2, 0.5)}
+# The spread is read at this quantile of the periods' distances from their median, so the worst few do not count.
+USUAL_SHARE = 0.87
+_USUAL_DEVIATIONS = NormalDist().inv_cdf((1 + USUAL_SHARE) / 2)
+# Real periods have longer tails than a normal curve.
+LONG_TAILS = 1.25
+
+
+@dataclass(frozen=True, slots=True)
+class Strictness:
+    """What the sensitivity comes to in one window."""
+
+    deviations: float
+    floors: float
+
+    @classmethod
+    def of(cls, sensitivity: Sensitivity, tests: int) -> "Strictness":
+        """The chance of a false breach is shared among the tests, so that a wide table is as quiet as a narrow one."""
+        chance, floors = SETTINGS[sensitivity]
+        return cls(-NormalDist().inv_cdf(chance / (2 * max(tests, 1))), floors)
+
+    @property
+    def chance(self) -> float:
+        return NormalDist().cdf(-self.deviations)
+
+    def chi_squared(self, freedom: float) -> float:
+        """The level that chance alone hardly reaches, by Wilson and Hilferty's approximation."""
+        ninth = 2 / (9 * freedom)
+        return freedom * (1 - ninth + self.deviations * math.sqrt(ninth)) ** 3
+
+
+class Point(NamedTuple):
+    """A number for one period of the baseline."""
+
+    value: float
+    variance: float
+    """The part of its variance that sampling explains."""
+    season: Hashable = None
+    """Its weekday or hour, where windows have one."""
+
+
+class Band(NamedTuple):
+    """Where an ordinary window lies."""
+
+    low: float
+    centre: float
+    high: float
+
+
+def quantile(values: Iterable[float], share: float) -> float:
+    ordered = sorted(values)
+    position = share * (len(ordered) - 1)
+    below = ordered[int(position)]
+    return below + (ordered[math.ceil(position)] - below) * (position % 1)
+
+
+def usual(
+    points: Sequence[Point], now: Point, deviations: float, *, pooled: float | None = None, tails: float = LONG_TAILS
+) -> Band:
+    """The band around the periods' median, and around that of the periods in the same season as `now`.
+
+    `pooled` is the whole baseline's number. With fewer than two periods it leaves sampling noise as the only guide.
+    """
+    like = [point.value for point in points if point.season == now.season]
+    centres = [median(point.value for point in points)] if points else []
+    spread = _spread([(point.value - centres[0], point.variance) for point in points])
+    centres += [median(like)] if like else []
+    centres += [] if pooled is None else [pooled]
+    if spread and len(like) >= 3 and (seasonal := _seasonal_spread(points)) < spread / 2:
+        centres, spread = [median(like)], seasonal
+    width = math.hypot(deviations * math.sqrt(now.variance), deviations * tails * spread)
+    return Band(min(centres) - width, centres[0], max(centres) + width)
+
+
+def _spread(gaps: Sequence[tuple[float, float]]) -> float:
+    """The standard deviation between periods, beyond what sampling explains. A few periods give a cautious one."""
+    count = len(gaps)
+    if count < 2:
+        return 0.0
+    gaps = sorted(gaps, key=lambda gap: abs(gap[0]))
+    # Among a few periods the quantile is nearly the largest, so one wild period has to be set aside by hand.
+    if 3 <= count < 9 and gaps[-1][0] ** 2 > 100 * (gaps[-2][0] ** 2 + gaps[-2][1]):
+        gaps = gaps[:-1]
+    caution = 1 + 2 / (count - 1)
+    beyond = (math.sqrt(max(gap * gap - 3 * caution * variance, 0.0)) for gap, variance in gaps)
+    return caution * quantile(beyond, USUAL_SHARE) / _USUAL_DEVIATIONS
+
+
+def _seasonal_spread(points: Sequence[Point]) -> float:
+    seasons: dict[Hashable, list[Point]] = {}
+    for point in points:
+        seasons.setdefault(point.season, []).append(point)
+    gaps = [
+        (point.value - median(other.value for other in season if other is not point), point.variance)
+        for season in seasons.values()
+        if len(season) >= 3
+        for point in season
+    ]
+    return _spread(gaps) if 2 * len(gaps) > len(points) else math.inf
+
+
+class Share(NamedTuple):
+    """So many of some rows."""
+
+    hits: float
+    rows: int
+    season: Hashable = None
+
+    @property
+    def rate(self) -> float:
+        return self.hits / self.rows
+
+    @property
+    def point(self) -> Point:
+        """On the arcsine scale, where sampling noise does not depend on the rate."""
+        return Point(math.asin(math.sqrt(min(self.rate, 1.0))), 1 / (4 * self.rows), self.season)
+
+
+def usual_rate(periods: Sequence[Share], baseline: Share, now: Share, deviations: float, *, tails: float) -> Band:
+    """The band of a rate."""
+    noise = now.point._replace(variance=now.point.variance + baseline.point.variance)
+    band = usual([period.point for period in periods], noise, deviations, pooled=baseline.point.value, tails=tails)
+    low, centre, high = (math.sin(min(max(angle, 0.0), math.pi / 2)) ** 2 for angle in band)
+    # Counts are whole, and the scale overstates how rare a count of 0 is.
+    return Band(low - 1 / now.rows, centre, high + 0.5 / now.rows)

@@ -1,0 +1,54 @@
+"""The default watch on a model's performance."""
+
+from monitor_core.metrics.measuring import performance
+from monitor_core.metrics.metric import Metric
+from monitor_core.policy.case import Case
+from monitor_core.policy.phrases import movement
+from monitor_core.policy.sampling import model_band
+from monitor_core.policy.verdict import Verdict
+
+# The metrics that are watched, where the monitor has them, each with the share by which it must worsen.
+FLOORS = {"rocauc": 0.05, "accuracy": 0.05, "mcc": 0.15, "mae": 0.15, "pearson": 0.1}
+GRAVE = 4
+QUALITY_TAILS = 1.25
+
+
+def watched_metrics(measured: dict[str, Metric]) -> list[Metric]:
+    return [measured[name] for name in FLOORS if name in measured]
+
+
+def lost_performance(case: Case) -> Verdict:
+    """One verdict for the model: that of the first metric to breach, or else of the one that breached before."""
+    verdicts = [_of_metric(case, metric) for metric in watched_metrics(case.setting.monitor.measured)]
+    return min(
+        verdicts,
+        key=lambda one: (
+            one.severity != "critical",
+            one.severity is None,
+            one.metric != case.recalled("metric"),
+            one.skipped is not None,
+        ),
+    )
+
+
+def _of_metric(case: Case, metric: Metric) -> Verdict:
+    setting = case.setting
+    value, reason = performance(metric, setting.summary.current)
+    if value is None:
+        return case.skip(metric.name, reason or "")
+    band = model_band(setting, metric, tails=QUALITY_TAILS)
+    if band is None:
+        return case.skip(metric.name, "the baseline has no value to compare with")
+    side = 1 if metric.better == "lower" else -1
+    # A correlation near 0 has nothing to lose, however large the change is beside it.
+    scale = abs(band.centre) if metric.name == "mae" else max(abs(band.centre), 0.3)
+    floor = FLOORS[metric.name] * setting.strictness.floors * scale
+    allowed = max(band.high - band.centre if side > 0 else band.centre - band.low, floor)
+    worse, limit = side * (value - band.centre), band.centre + side * allowed
+    change = movement(metric.name, band.centre, value)
+    if worse < allowed or worse <= 0:
+        absorbed = metric.name == case.recalled("metric") and case.is_still_off(value)
+        return case.in_order(metric.name, value, limit, change, absorbed=absorbed)
+    grave = worse >= max(1.5 * allowed, GRAVE * floor)
+    anchor = {"metric": metric.name, "normal": band.centre, "onset": value}
+    return case.breach(metric.name, value, limit, change, grave=grave, **anchor)

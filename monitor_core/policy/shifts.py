@@ -1,0 +1,140 @@
+"""Drift: a distribution has moved further than ordinary windows do. A rolling baseline may absorb it."""
+
+import math
+from collections.abc import Sequence
+from operator import mul, sub
+
+from monitor_core.metrics.drift import js, psi
+from monitor_core.policy.case import Case, Setting
+from monitor_core.policy.dated import is_dated
+from monitor_core.policy.noise import Point, usual
+from monitor_core.policy.phrases import movement, number
+from monitor_core.policy.verdict import Verdict
+from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary, Profile
+
+PSI_FLOOR = 0.1
+RANK_TAILS = 1.25
+SHAPE_TAILS = 1.5
+EPISODE = 1.5
+
+
+def drift(case: Case, column: ColumnSummary) -> Verdict:
+    """The values present are spread over the bins as in no ordinary window."""
+    setting, current, baseline = case.setting, column.current, column.baseline
+    if not current.count or not baseline.count:
+        return case.skip("psi", f"the {'baseline' if current.count else 'window'} has no values")
+    value, floor = psi(baseline.bin_counts, current.bin_counts), PSI_FLOOR * setting.strictness.floors
+    excess = unusualness(setting, column, floor) if value >= floor else 0.0
+    if excess < 1:
+        limit = value / excess if excess else floor if value < floor else None
+        change = describe(column, f"psi {number(value)}") if case.anchor else ""
+        return case.in_order("psi", value, limit, change, absorbed=is_absorbed(case, column))
+    grave = column.role != "feature" and excess >= 4 and value >= 1
+    return case.breach("psi", value, max(floor, value / excess), describe(column, f"psi {number(value)}"), grave=grave)
+
+
+def unusualness(setting: Setting, column: ColumnSummary, floor: float = 0.0) -> float:
+    """The window's divergence from the baseline as a multiple of the most that is ordinary; 0 if under the floor."""
+    before, now = column.baseline.bin_counts[:-1], column.current.bin_counts[:-1]
+    if not any(before) or not any(now) or psi(before, now) < floor:
+        return 0.0
+    shape, location = _shape(setting, column, []), _location(setting, column, [])
+    # History only widens the limits, so it need not be read where sampling explains the difference.
+    if max(shape, location) < 1:
+        return max(shape, location)
+    if is_dated(setting, column):
+        return 0.0
+    periods = setting.periods(column)
+    return max(_shape(setting, column, periods), _location(setting, column, periods))
+
+
+def _likelihood_ratio(before: Sequence[int], now: Sequence[int]) -> tuple[float, float, float]:
+    """The G statistic of two sets of counts, the mean that chance gives it, and the rows that it grows with."""
+    old, new = sum(before), sum(now)
+    total, smaller = old + new, min(old, new)
+    statistic = expected = 0.0
+    for a, b in zip(before, now, strict=True):
+        if both := a + b:
+            statistic += (a * math.log(a * total / (both * old)) if a else 0.0) + (
+                b * math.log(b * total / (both * new)) if b else 0.0
+            )
+            # A bin that should get less than a row adds less than a degree of freedom, and one of a few rows more.
+            due = both * smaller / total
+            expected += 2 * due * math.log1p(1 / due) if due < 0.5 else 1 + 0.2 / max(due, 1.0)
+    return 2 * statistic, max(expected - 1, 1.0), old * new / total
+
+
+def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Profile, object]]) -> float:
+    whole = column.baseline.bin_counts[:-1]
+    points = []
+    for period, season in periods if len(periods) > 1 else ():
+        counts = period.bin_counts[:-1]
+        statistic, freedom, rows = _likelihood_ratio(list(map(sub, whole, counts)), counts)
+        beyond = max(statistic - freedom - 2 * math.sqrt(2 * freedom), 0.0)
+        points.append(Point(math.sqrt(beyond / rows), 0.0, season))
+    strictness, ordinary = setting.strictness, 0.0
+    if points:
+        ordinary = usual(points, Point(0.0, 0.0, setting.season), strictness.deviations, tails=SHAPE_TAILS).high
+        if 2 * max(whole) > sum(whole) and sum(point.value > 0 for point in points) > 1:
+            # Mostly one value, with episodes such as rain: those are too rare for a quantile to see.
+            ordinary = max(ordinary, EPISODE * max(point.value for point in points))
+    statistic, freedom, rows = _likelihood_ratio(whole, column.current.bin_counts[:-1])
+    return statistic / (math.sqrt(strictness.chi_squared(freedom + 1)) + ordinary * math.sqrt(rows)) ** 2
+
+
+def _location(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Profile, object]]) -> float:
+    """Like `_shape`, for the mean rank among the baseline's values. It finds a plain shift in far fewer rows."""
+    whole, total = column.baseline.bin_counts[:-1], column.baseline.count
+    if column.kind != "numeric" or 2 * max(whole) > total:
+        return 0.0
+    ranks, below = [], 0
+    for count in whole:
+        ranks.append((below + count / 2) / total - 0.5)
+        below += count
+    spread = sum(count * rank * rank for count, rank in zip(whole, ranks, strict=True)) / total
+
+    def point(profile: Profile, season: object) -> Point:
+        return Point(sum(map(mul, profile.bin_counts, ranks)) / profile.count, spread / profile.count, season)
+
+    now = point(column.current, setting.season)
+    now = now._replace(variance=now.variance + spread / total)
+    band = usual([point(*pair) for pair in periods], now, setting.strictness.deviations, pooled=0.0, tails=RANK_TAILS)
+    return ((2 * now.value - band.high - band.low) / (band.high - band.low)) ** 2
+
+
+def describe(column: ColumnSummary, score: str) -> str:
+    """What moved most, followed by the score."""
+    baseline, current = column.baseline, column.current
+    if column.redacted or not baseline.count or not current.count:
+        return score
+    if baseline.mean is not None and current.mean is not None:
+        before, now = baseline.std or 0.0, current.std or 0.0
+        if abs(now - before) > abs(current.mean - baseline.mean):
+            return f"{movement('std', before, now)}, {score}"
+        return f"{movement('mean', baseline.mean, current.mean)}, {score}"
+    values = (column.bins and column.bins.values) or []
+    moves = [
+        (abs(new / current.count - old / baseline.count), value, old / baseline.count, new / current.count)
+        for value, old, new in zip(values, baseline.bin_counts, current.bin_counts, strict=False)
+        if max(old, new) >= QUOTABLE_COUNT
+    ]
+    if not moves:
+        return score
+    _, value, before, now = max(moves)
+    return f"""{movement(f'"{value[:60]}"', before, now, is_percent=True)}, {score}"""
+
+
+def is_absorbed(case: Case, column: ColumnSummary) -> bool:
+    """Whether the window is more like the periods since a breach began than like those before it."""
+    setting = case.setting
+    if not case.recalled("since") or not case.anchor or setting.baseline.is_fixed:
+        return False
+    if not column.history:
+        # With nothing to tell by, never claim a recovery, except where the same window is judged again.
+        return bool(case.anchor["since"] != setting.window.start.isoformat())
+    before, since = (
+        [sum(counts) for counts in zip(*(period.bin_counts for period in periods if period.rows), strict=True)]
+        for periods in setting.split(column.history, case.anchor)
+    )
+    now = column.current.bin_counts
+    return bool(since) and (not before or js(since, now) < js(before, now))
