@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+import numpy as np
+import pyarrow as pa
+
+from monitor_core.config.monitor import Monitor
 from monitor_core.summary.groups import WindowSummary
 from monitor_core.summary.references import Kept
 from monitor_core.warehouse.log import Log
@@ -49,10 +53,31 @@ class Reading:
 
 
 class Sample(NamedTuple):
-    """Rows under the source's column names, with labels joined, and how many there were to draw from."""
+    """Rows under the source's column names, with labels joined, and how many there were to draw from.
 
-    frame: pd.DataFrame
+    Arrow, since every run is explained and pandas is slow to load.
+    """
+
+    table: pa.Table
     total: int
+    monitor: Monitor
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return as_frame(self.table, self.monitor)
+
+
+def as_frame(rows: pa.Table, monitor: Monitor) -> pd.DataFrame:
+    """Timestamps are in the monitor's zone."""
+    result: pd.DataFrame = rows.to_pandas()
+    if (name := monitor.columns.timestamp) in result and pa.types.is_timestamp(rows[name].type):
+        zone, times = monitor.calendar.zone, result[name].dt
+        result[name] = (
+            times.tz_convert(zone)
+            if times.tz
+            else times.tz_localize(zone, ambiguous=np.zeros(len(result), bool), nonexistent="shift_forward")
+        )
+    return result
 
 
 class Engine(Protocol):

@@ -11,7 +11,7 @@ import numpy as np
 from monitor_core.engines.base import Reading, Request, Sample, Tally
 from monitor_core.engines.functions import Functions
 from monitor_core.engines.local.batch import Batch, tallies
-from monitor_core.engines.local.frames import frame
+from monitor_core.engines.local.frames import frame, table
 from monitor_core.engines.local.layout import Layout, Span
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows, parquet_files
@@ -72,7 +72,7 @@ class LocalEngine:
         total = len(positions)
         if limit is not None and total > limit:
             positions = np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
-        return Sample(frame(rows, Outputs(self._monitor, [rows], now), positions), total)
+        return Sample(table(rows, Outputs(self._monitor, [rows], now), positions), total, self._monitor)
 
     def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
         features = self._features.measured

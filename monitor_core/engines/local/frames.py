@@ -1,4 +1,4 @@
-"""Rows as pandas frames, for Python metrics, quality checks and explanations."""
+"""Whole rows, for Python metrics, quality checks and explanations."""
 
 from __future__ import annotations
 
@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from monitor_core.engines.base import as_frame
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
-from monitor_core.warehouse.arrays import Integers, take
+from monitor_core.engines.local.values import numbers
+from monitor_core.warehouse.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def frame(rows: Rows, outputs: Outputs, positions: Integers) -> pd.DataFrame:
-    """These rows with every column that is not excluded. Timestamps are in the monitor's zone."""
-    import pandas as pd
-
+def table(rows: Rows, outputs: Outputs, positions: Integers) -> pa.Table:
+    """These rows with every column that is not excluded, without loading pandas."""
     log, columns = rows.log, {}
     for field in log.everything():
         column = take(rows.column(field), positions)
@@ -27,20 +28,21 @@ def frame(rows: Rows, outputs: Outputs, positions: Integers) -> pd.DataFrame:
         elif pa.types.is_decimal(column.type) or (field.values == "boolean" and pa.types.is_integer(column.type)):
             column = column.cast(pa.float64() if field.values == "number" else pa.bool_())
         columns[field.name] = column
-    result: pd.DataFrame = pa.table(columns).to_pandas()
 
     if log.timestamps and rows.times is not None:
-        zone, times = log.timestamps.zone, pd.DatetimeIndex(rows.times[positions].astype("datetime64[us]"))
-        if log.timestamps.encoding in ("local time", "date"):
-            times = times.tz_localize(zone, ambiguous=np.zeros(len(times), bool), nonexistent="shift_forward")
-        else:
-            times = times.tz_localize("UTC").tz_convert(zone)
-        result[log.timestamps.name] = times
+        zone = None if log.timestamps.encoding in ("local time", "date") else "UTC"
+        columns[log.timestamps.name] = from_numpy(rows.times[positions].astype(np.int64)).cast(pa.timestamp("us", zone))
     if log.label and (meaning := log.monitor.labels.missing_means) is not None:
-        labels = result[log.label.name]
-        blank = labels.isna() & outputs.labelled(outputs.label_values[rows][positions])
+        labels = columns[log.label.name]
+        blank = to_mask(labels.is_null(nan_is_null=True)) & outputs.labelled(outputs.label_values[rows][positions])
         if log.label.values == "text":
-            result[log.label.name] = labels.mask(blank, meaning)
+            filler = take(from_texts([meaning]), np.zeros(len(labels), int))
+            columns[log.label.name] = pc.coalesce(keep_where(filler, blank), labels.cast(filler.type))
         else:
-            result[log.label.name] = labels.astype(float).mask(blank, float(meaning))
-    return result
+            filled = np.where(blank, float(meaning), numbers(pa.chunked_array([labels])).values)
+            columns[log.label.name] = keep_where(from_numpy(filled), ~np.isnan(filled))
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def frame(rows: Rows, outputs: Outputs, positions: Integers) -> pd.DataFrame:
+    return as_frame(table(rows, outputs, positions), rows.log.monitor)

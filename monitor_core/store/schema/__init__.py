@@ -1,6 +1,6 @@
 """The store's tables. Importing this registers them all."""
 
-from monitor_core.store.schema import alerts, runs
+from monitor_core.store.schema import alerts, explanations, quality, runs
 from monitor_core.store.schema.base import metadata
 
-__all__ = ["alerts", "metadata", "runs"]
+__all__ = ["alerts", "explanations", "metadata", "quality", "runs"]

@@ -4,9 +4,10 @@ import json
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from sqlalchemy import BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import BigInteger, ColumnElement, DateTime, Dialect, Integer, MetaData, Table, Text, TypeDecorator, and_
 
 from monitor_core.summary.groups import Segment
+from monitor_core.windows import Window
 
 metadata = MetaData(
     naming_convention={
@@ -57,6 +58,14 @@ class SegmentText(TypeDecorator[Segment]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Segment:
         return tuple(json.loads(value).items()) if value else ()
+
+
+def window_key(monitor: str, window: Window) -> dict[str, str | datetime]:
+    return {"monitor": monitor, "window_end": window.end, "window_start": window.start}
+
+
+def in_window(table: Table, monitor: str, window: Window) -> ColumnElement[bool]:
+    return and_(*(table.c[name] == value for name, value in window_key(monitor, window).items()))
 
 
 def storable(text: str | None) -> str | None:

@@ -1,0 +1,61 @@
+"""Keeps each window's newest explanation, and its estimates as a series."""
+
+from dataclasses import astuple
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from monitor_core.explain.model import Estimate, Explanation
+from monitor_core.store.packing import pack, unpack
+from monitor_core.store.schema.base import in_window, window_key
+from monitor_core.store.schema.explanations import estimates, explanations
+from monitor_core.windows import Window
+
+
+class DatedEstimate(NamedTuple):
+    window: Window
+    model: str | None
+    estimate: Estimate
+
+
+def save_explanation(
+    connection: sa.Connection, monitor: str, window: Window, revision: int, explanation: Explanation
+) -> None:
+    """Replace the window's explanation. One without estimates, as the labels are in, leaves the series as it is."""
+    key = window_key(monitor, window)
+    drop_explanation(connection, monitor, window)
+    content = pack(Explanation, [explanation])
+    connection.execute(
+        explanations.insert().values(**key, revision=revision, content=content, created_at=datetime.now(UTC))
+    )
+    if rows := [
+        dict(zip(estimates.c.keys(), (*key.values(), model.model, *astuple(one)), strict=True))
+        for model in explanation.models
+        for one in model.estimates
+    ]:
+        connection.execute(estimates.delete().where(in_window(estimates, monitor, window)))
+        connection.execute(estimates.insert(), rows)
+
+
+def drop_explanation(connection: sa.Connection, monitor: str, window: Window) -> None:
+    connection.execute(explanations.delete().where(in_window(explanations, monitor, window)))
+
+
+def load_explanation(connection: sa.Connection, monitor: str, window: Window) -> Explanation | None:
+    content = connection.scalar(sa.select(explanations.c.content).where(in_window(explanations, monitor, window)))
+    return None if content is None else unpack(Explanation, content)[0]
+
+
+def explained_windows(connection: sa.Connection, monitor: str) -> dict[Window, int]:
+    """The windows that have an explanation, oldest first, each with the revision that was explained."""
+    query = sa.select(explanations.c.window_start, explanations.c.window_end, explanations.c.revision)
+    rows = connection.execute(query.where(explanations.c.monitor == monitor).order_by(explanations.c.window_end))
+    return {Window(start, end): revision for start, end, revision in rows}
+
+
+def estimate_history(connection: sa.Connection, monitor: str, metric: str | None = None) -> list[DatedEstimate]:
+    """Every window's estimates, oldest first. `metric` is the measured metric's name, such as `rocauc`."""
+    query = estimates.select().where(estimates.c.monitor == monitor).order_by(estimates.c.window_end)
+    rows = connection.execute(query if metric is None else query.where(estimates.c.metric == metric))
+    return [DatedEstimate(Window(row.window_start, row.window_end), row.model, Estimate(*row[4:])) for row in rows]
