@@ -13,15 +13,19 @@ from monitor_core.summary.groups import Group
 
 MOST_BARS = 14
 
+# What to draw for the default policies' own numbers, which are not stored.
+_STAND_INS = {"size": "mean", "positive_rate": "psi", "tail_share": "mean"}
+
 
 def trend(
     connection: sa.Connection, monitor: Monitor, incident: Incident, newest: Measured | None
 ) -> dict[str, Any] | None:
     """Bars, oldest first. With no history the baseline stands in for it, and with neither there is no chart."""
     _, model, segment, column = incident.subject
+    metric = incident.metric if incident.metric in monitor.registry else _STAND_INS.get(incident.metric, "")
     until = incident.closed_at or incident.window.end
     recent = (
-        sa.select(runs.c["id", "window_end"])
+        sa.select(runs.c.id, runs.c.window_end)
         .where(runs.c.monitor == monitor.name, runs.c.is_current, runs.c.window_end <= until)
         .order_by(runs.c.window_end.desc())
         .limit(MOST_BARS)
@@ -30,14 +34,14 @@ def trend(
     wanted = {"model": model, "segment": segment, "column_name": column}
     match = sa.and_(
         measurements.c.run_id == recent.c.id,
-        measurements.c.metric == incident.metric,
+        measurements.c.metric == metric,
         *(measurements.c[name].is_not_distinct_from(value) for name, value in wanted.items()),
     )
     query = sa.select(recent.c.window_end, measurements.c.value).select_from(recent.outerjoin(measurements, match))
     values = {row.window_end: row.value for row in connection.execute(query)}
     now = None
     if newest and newest.summary.window.end == until:
-        now = newest.find(Group(model, segment), incident.metric, column)
+        now = newest.find(Group(model, segment), metric, column)
         values[until] = now.value if now else None
 
     calendar = monitor.calendar
@@ -55,9 +59,9 @@ def trend(
     if len(known) < 2:
         return None
     for bar in bars:
-        bar["text"] = "no value" if bar["value"] is None else shown(monitor, incident.metric, bar["value"])
+        bar["text"] = "no value" if bar["value"] is None else shown(monitor, metric, bar["value"])
     low, high = min(known), max(known)
     # From zero, an AUC that falls from 0.67 to 0.61 would hardly show.
     floor = 0 if 0 <= low <= 0.7 * high or low == high > 0 else low - (high - low) / 4
-    caption = incident.metric + (f", drawn from {shown(monitor, incident.metric, floor)} up" if floor else "")
+    caption = metric + (f", drawn from {shown(monitor, metric, floor)} up" if floor else "")
     return {"caption": caption, "floor": floor, "bars": bars}

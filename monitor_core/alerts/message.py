@@ -63,7 +63,12 @@ def _threshold(monitor: Monitor, incident: Incident) -> list[str]:
 
 
 def shown(monitor: Monitor, metric: str, value: float) -> str:
-    return percent(value) if metric in monitor.registry and monitor.registry[metric].is_percent else number(value)
+    """Some default policies judge numbers of their own, which are not in the registry."""
+    if metric in monitor.registry:
+        return percent(value) if monitor.registry[metric].is_percent else number(value)
+    if metric == "size":
+        return f"{number(value)} times the usual size"
+    return percent(value) if metric.endswith(("_rate", "_share")) else number(value)
 
 
 @dataclass(slots=True)
@@ -148,7 +153,9 @@ class Message:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**content | {"notices": [Notice(**notice) for notice in content["notices"]]})
+        message = cls(**content)
+        message.notices = [Notice(**notice) for notice in content["notices"]]
+        return message
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

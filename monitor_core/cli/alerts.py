@@ -239,8 +239,10 @@ def _show_incidents(found: Sequence[tuple[str, Incident]], zones: dict[str, Zone
 def _standing(incident: Incident, zone: ZoneInfo) -> str:
     if incident.state != "open":
         return incident.state.replace("_", " ")
-    muted = incident.muted_until and f"muted until {_short(incident.muted_until.astimezone(zone).isoformat())}"
-    return ", ".join(filter(None, ("acknowledged" if incident.acknowledged else None, muted)))
+    marks = ["acknowledged"] if incident.acknowledged else []
+    if incident.muted_until:
+        marks.append(f"muted until {_short(incident.muted_until.astimezone(zone).isoformat())}")
+    return ", ".join(marks)
 
 
 def _print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

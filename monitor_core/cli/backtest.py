@@ -47,7 +47,7 @@ def _show(rehearsal: Rehearsal, out: TextIO) -> None:
     monitor, zone = rehearsal.monitor, rehearsal.monitor.calendar.zone
     console = Console(file=out, highlight=False)
     counts = f"windows {rehearsal.windows:,}, with a breach {rehearsal.breached:,}, incidents {len(rehearsal.opened):,}"
-    console.print(plain(monitor.name, "bold"), plain(f" {counts}\n"))
+    console.print(plain(monitor.name, "bold"), plain(f" {counts}"), end="\n\n")
     policies = (
         (name, *(f"{count:,}" for count in (one.judged, one.breached, one.incidents, one.critical, one.messages)))
         for name, one in sorted(rehearsal.policies.items(), key=lambda item: (-item[1].messages, item[0]))

@@ -99,7 +99,9 @@ def history(connection: sa.Connection, number: int) -> list[sa.Row[Any]]:
 
 
 def zones(connection: sa.Connection) -> dict[str, ZoneInfo]:
-    return {row.name: ZoneInfo(row.timezone) for row in connection.execute(sa.select(monitors.c["name", "timezone"]))}
+    return {
+        row.name: ZoneInfo(row.timezone) for row in connection.execute(sa.select(monitors.c.name, monitors.c.timezone))
+    }
 
 
 def acknowledge(store: Store, number: int, *, actor: str, note: str = "") -> None:
