@@ -110,6 +110,13 @@ def measure_and_judge(
     return results[-1]
 
 
+def has_rows(monitor: Monitor, store: Store, as_of: datetime, *, connections: Connections | None = None) -> bool:
+    """Whether any row of the window has arrived."""
+    window = monitor.window_as_of(as_of)
+    with Warehouses(monitor, connections) as warehouses:
+        return bool(Reader(monitor, warehouses, store, window, as_of).engine.tally([window], as_of)[window].rows)
+
+
 def backfill(
     monitor: Monitor,
     first: date | str,

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
+from monitor_core.config.airflow import AirflowSettings, CronLine, default_schedule
 from monitor_core.config.channels import Channels, DashboardUrl
 from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
 from monitor_core.config.custom_metrics import CustomMetric
@@ -63,7 +64,7 @@ class Monitor(Section):
 
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     """Cuts the windows, and is the zone of timestamps that carry none."""
-    schedule: str | None = None
+    schedule: CronLine | None = None
     """A cron line in that zone. Default: shortly after each window is complete."""
     delay: Duration = timedelta(0)
     """A window is complete this long after its end."""
@@ -103,6 +104,7 @@ class Monitor(Section):
     memory_mb: Annotated[int, Field(ge=1)] = 1024
     """How much the local engine may hold of the rows at once."""
     explain: Word[Literal["always", "on_breach", "never"]] = "always"
+    airflow: AirflowSettings = Field(default_factory=AirflowSettings)
 
     _file: Path | None = PrivateAttr(default=None)
     _definition: dict[str, Any] = PrivateAttr(default_factory=dict)
@@ -133,6 +135,11 @@ class Monitor(Section):
             first_weekday=get_args(Weekday).index(self.week_start),
             first_month=self.fiscal_year_start,
         )
+
+    @property
+    def cron(self) -> str:
+        """The schedule that is given, or else the default."""
+        return self.schedule or default_schedule(self.calendar, self.delay, after_assets=bool(self.airflow.assets))
 
     @property
     def is_snapshot(self) -> bool:
