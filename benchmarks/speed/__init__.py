@@ -1,0 +1,1 @@
+"""Driftline's time and memory beside a plain script and three monitoring libraries: `make bench`."""

@@ -1,0 +1,68 @@
+"""The made-up logs that are timed: a binary model, with as many rows in the last day as in the 28 before."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+WORK = Path(__file__).parents[1] / ".work"
+START = datetime(2025, 1, 1, tzinfo=UTC)
+SPLIT = START + timedelta(days=28)
+AS_OF = (SPLIT + timedelta(days=1)).date()
+
+_DAY = 86_400_000_000
+_CATEGORIES = (50, 3, 8, 12, 20, 30, 100, 300, 1000, 5)
+
+
+def two_windows(rows: int, numeric: int = 40, categorical: int = 10, *, shuffled: bool = False) -> Path:
+    """`rows` on each side. The first categorical column has 50 values, to segment by."""
+    random = np.random.default_rng(0)
+    times = np.sort(np.concatenate([random.integers(0, 28 * _DAY, rows), random.integers(28 * _DAY, 29 * _DAY, rows)]))
+    name = f"{rows}x{numeric}+{categorical}{'-shuffled' * shuffled}"
+    return _write(name, random.permutation(times) if shuffled else times, numeric, categorical)
+
+
+def a_year(rows_a_day: int) -> Path:
+    """365 days, and the 28 before them."""
+    times = np.sort(np.random.default_rng(0).integers(0, 393 * _DAY, 393 * rows_a_day))
+    return _write(f"year-{rows_a_day}", times, 16, 4)
+
+
+def monitor_file(source: Path | dict[str, str], **settings: object) -> Path:
+    """A monitor with every default but `explain`."""
+    file = WORK / "monitor.yaml"
+    content = {
+        "name": "benchmark",
+        "task": "binary",
+        "source": source if isinstance(source, dict) else {"path": str(source)},
+        "columns": {"timestamp": "ts", "prediction": "prediction", "score": "score", "label": "label"},
+        "explain": "never",
+    }
+    file.write_text(yaml.safe_dump(content | settings))
+    return file
+
+
+def _write(name: str, times: np.ndarray, numeric: int, categorical: int) -> Path:
+    file = WORK / f"{name}.parquet"
+    if file.exists():
+        return file
+    WORK.mkdir(exist_ok=True)
+    random = np.random.default_rng(1)
+    stamps = pa.array(times + int(START.timestamp()) * 1_000_000).cast(pa.timestamp("us", "UTC"))
+    size, columns = len(times), {"ts": stamps}
+    for at in range(numeric):
+        values = random.normal(size=size) + 0.05 * (times >= 28 * _DAY)
+        values = (values, np.exp(values), np.round(20 + 5 * values), values * 1e3)[at % 4]
+        columns[f"num_{at}"] = pa.array(values, mask=random.random(size) < 0.02 if at % 5 == 4 else None)
+    for at in range(categorical):
+        count = _CATEGORIES[at % len(_CATEGORIES)]
+        weights = 1 / np.arange(1, count + 1)
+        codes = random.choice(count, size, p=weights / weights.sum())
+        columns[f"cat_{at}"] = pa.array([f"value_{code}" for code in range(count)]).take(codes)
+    score = 1 / (1 + np.exp(1 - 1.5 * columns["num_0"].to_numpy()))
+    columns |= {"score": score, "prediction": (score >= 0.5) * 1, "label": (random.random(size) < score) * 1}
+    pq.write_table(pa.table(columns), file.with_suffix(".part"))
+    return file.with_suffix(".part").rename(file)
