@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench lock
+.PHONY: demo airflow test lint bench lock
 
 .venv/installed: requirements.lock pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -11,6 +11,9 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/driftline demo
+
+airflow: .venv/installed
+	$(BIN)/driftline demo --airflow
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

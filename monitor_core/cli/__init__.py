@@ -1,16 +1,20 @@
 """The `driftline` command. Each subcommand imports what it needs when it is called."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from monitor_core import __version__
-from monitor_core.cli import alerts, backtest, reference, runs
+from monitor_core.cli import alerts, backtest, check, demo, init, reference, runs
 from monitor_core.errors import DriftlineError
 
 # A traceback's local variables could show a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+app.command()(init.init)
+app.command()(check.check)
 app.command()(runs.run)
 app.command()(runs.backfill)
 app.command()(backtest.backtest)
@@ -28,6 +32,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, and collecting it as often as usual costs a tenth of a small run.
+    gc.set_threshold(200_000)
     try:
         app()
     except DriftlineError as error:
