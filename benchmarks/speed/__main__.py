@@ -1,5 +1,6 @@
 """Prints every ratio beside its goal. Name cases to run only those: `python -m benchmarks.speed main wide`."""
 
+import compileall
 import os
 import platform
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 from math import log
+from pathlib import Path
 
 import pyarrow.parquet as pq
 from adbc_driver_postgresql import dbapi
@@ -115,6 +117,8 @@ def year() -> Iterator[Line]:
 CASES = {case.__name__: case for case in (main, segments, postgresql, small, wide, growth, year, libraries)}
 
 if __name__ == "__main__":
+    # As after an ordinary install, also where Python has been told to write no bytecode.
+    compileall.compile_dir(Path(__file__).parents[2] / "monitor_core", quiet=1)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Against | Figures | Ratio | Goal |\n| --- | --- | --- | --- |")
     for chosen in sys.argv[1:] or CASES:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from monitor_core.cli.options import FailOn, File, First, Json, Last, StoreOption, airflow_connections
 from monitor_core.cli.output import print_json, progress, results_only
-from monitor_core.cli.runs import _fail_if_reached
+from monitor_core.cli.runs import fail_if_reached
 
 if TYPE_CHECKING:
     from monitor_core.alerts.rehearsal import Rehearsal
@@ -35,7 +35,7 @@ def backtest(
                     print_json(result.as_json(measurements=False) | {"messages": messages}, out)
         if not as_json:
             _show(rehearsal, out)
-    _fail_if_reached(fail_on, statuses)
+    fail_if_reached(fail_on, statuses)
 
 
 def _show(rehearsal: Rehearsal, out: TextIO) -> None:

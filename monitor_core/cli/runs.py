@@ -56,7 +56,7 @@ def run(
             connections=airflow_connections(),
             on_stored=show,
         )
-    _fail_if_reached(fail_on, {result.status})
+    fail_if_reached(fail_on, {result.status})
 
 
 def backfill(
@@ -94,7 +94,7 @@ def backfill(
         print(f"{monitor.name}: {len(statuses):,} windows ({counts or 'all lie in the future'}). Nothing was sent.")
         if kept:
             print(f"The rows of {kept:,} are gone, so their stored results stand. To replace them, use --force.")
-    _fail_if_reached(fail_on, set(statuses))
+    fail_if_reached(fail_on, set(statuses))
 
 
 def refresh_baseline(file: File, store: StoreOption = None) -> None:
@@ -107,6 +107,6 @@ def refresh_baseline(file: File, store: StoreOption = None) -> None:
         print(f"{monitor.name}: kept a baseline of {rows:,} rows.")
 
 
-def _fail_if_reached(level: Level | None, statuses: set[str]) -> None:
+def fail_if_reached(level: Level | None, statuses: set[str]) -> None:
     if level and statuses & {level.value, "critical", "no_data"}:
         raise typer.Exit(FAIL_ON_STATUS)

@@ -148,15 +148,15 @@ def _bin_names(column: ColumnSummary) -> list[str]:
         return [*(f"(rare value {at})" if name is None else name for at, name in enumerate(named, 1)), OTHER]
     edges = [-math.inf, *(bins.edges or ()), math.inf]
     alone = {high for low, high in pairwise(edges) if math.nextafter(low, math.inf) == high}
-    digits = next((n for n in range(4, 16) if len({f"{edge:.{n}g}" for edge in edges}) >= len(edges) - len(alone)), 15)
+    digits = next((n for n in range(4, 16) if len({f"{edge:z.{n}g}" for edge in edges}) >= len(edges) - len(alone)), 15)
 
     def name(low: float, high: float) -> str:
         if high in alone:
-            return f"{high:.{digits}g}"
+            return f"{high:z.{digits}g}"
         below = "<" if (following := math.nextafter(high, math.inf)) in alone else "≤"
-        upper = f"{below} {following if below == '<' else high:.{digits}g}"
+        upper = f"{below} {following if below == '<' else high:z.{digits}g}"
         if math.isinf(low):
             return "any value" if math.isinf(high) else upper
-        return f"> {low:.{digits}g}" if math.isinf(high) else f"> {low:.{digits}g}, {upper}"
+        return f"> {low:z.{digits}g}" if math.isinf(high) else f"> {low:z.{digits}g}, {upper}"
 
     return [name(low, high) for low, high in pairwise(edges)]

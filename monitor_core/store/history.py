@@ -52,7 +52,7 @@ def history(
         if end is not None:
             query = query.where(runs.c.window_start < calendar.instant(moment_from(end, "end")))
         result = connection.execute(query)
-        frame = data_frame(result.tuples(), list(result.keys()))
+        frame = data_frame(result, list(result.keys()))
     frame["segment"] = [describe_segment(segment) or None for segment in frame["segment"]]
     for bound in ("window_start", "window_end"):
         frame[bound] = pd.to_datetime(frame[bound], utc=True).dt.tz_convert(calendar.zone)

@@ -52,6 +52,11 @@ def take(column: pa.Array | pa.ChunkedArray, positions: Integers) -> pa.Array:
     return pc.take(whole(column), from_numpy(positions))
 
 
+def look_up(table: NDArray[Any], codes: Integers) -> NDArray[Any]:
+    """`table[codes]`, without the 64-bit copy of the codes that NumPy would make first."""
+    return to_numpy(pc.take(from_numpy(table), from_numpy(codes), boundscheck=False))
+
+
 def keep_where(column: pa.Array, mask: Mask) -> pa.Array:
     """The column with nulls where the mask is false."""
     return pc.if_else(from_numpy(mask.view(np.uint8)).cast(pa.bool_()), column, pa.nulls(len(column), column.type))

@@ -42,7 +42,7 @@ class Embedded(Warehouse):
         self.parquet: dict[str, ParquetFiles] = {}
         """The files behind each relation that reads Parquet."""
         self.in_memory: dict[str, pa.Table] = {}
-        self._relations: dict[Place, str] = {}
+        self._relations: dict[str, str] = {}
         self._spill = tempfile.TemporaryDirectory(prefix="driftline-")
         self.connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
@@ -71,9 +71,9 @@ class Embedded(Warehouse):
     def relation(self, place: Place) -> str:
         if not place.path:
             return super().relation(place)
-        if place not in self._relations:
-            self._relations[place] = self._files(place.path)
-        return self._relations[place]
+        if place.path not in self._relations:
+            self._relations[place.path] = self._files(place.path)
+        return self._relations[place.path]
 
     def describe(self, relation: str) -> dict[str, ColumnType]:
         with _translated():

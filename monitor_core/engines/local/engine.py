@@ -1,8 +1,6 @@
 """The local engine: reads as many columns at once as its memory allows, and spreads them over the cores."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 
@@ -11,6 +9,7 @@ import numpy as np
 from monitor_core.engines.base import Reading, Request, Sample, Tally
 from monitor_core.engines.functions import Functions
 from monitor_core.engines.local.batch import Batch, tallies
+from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.frames import frame, table
 from monitor_core.engines.local.layout import Layout, Span
 from monitor_core.engines.local.outputs import Outputs
@@ -21,11 +20,8 @@ from monitor_core.warehouse.features import Feature, Features
 from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
-# A fetched value with its driver's overhead, and the copies that sorting one column takes.
+# A fetched value with its driver's overhead.
 CELL_BYTES = 12
-_WORKING_BYTES = 40
-# Below this many rows in a window and its baseline, threads only contend for the interpreter.
-_THREADED_ROWS = 50_000
 
 
 class LocalEngine:
@@ -44,7 +40,9 @@ class LocalEngine:
         for features in self._batches(logs, periods):
             batch = Batch([Rows(log, self._fields(log, features), periods) for log in logs], requests, now, readings)
             tasks: list[Callable[[], None]] = [] if readings else [batch.outcomes, *self._output_tasks(batch)]
-            self._run([*tasks, *(partial(batch.feature, feature) for feature in features)], batch)
+            tasks += [partial(batch.feature, feature) for feature in features]
+            count = sum(rows.count for rows in batch.tables)
+            spread(tasks, rows=count, memory=self._monitor.memory_bytes, windows=len(requests))
             readings = batch.readings
             for reading in readings:
                 redact(reading, features)
@@ -99,22 +97,6 @@ class LocalEngine:
             partial(batch.output, name, role, values[name] if role == "score" else by_role[role])
             for name, role in self._monitor.output_roles.items()
         ]
-
-    def _run(self, tasks: list[Callable[[], None]], batch: Batch) -> None:
-        def quietly(task: Callable[[], None]) -> None:
-            # An overflow becomes an undefined result further on.
-            with np.errstate(all="ignore"):
-                task()
-
-        rows = sum(table.count for table in batch.tables)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        workers = min(cores, self._monitor.memory_bytes // max(rows * _WORKING_BYTES, 1))
-        if workers < 2 or rows < _THREADED_ROWS * len(batch.readings):
-            for task in tasks:
-                quietly(task)
-            return
-        with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(quietly, tasks))
 
     def _call_functions(self, batch: Batch) -> None:
         frames = {rows: frame(rows, batch.outputs, np.arange(rows.count)) for rows in batch.tables}

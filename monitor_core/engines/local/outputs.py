@@ -1,8 +1,9 @@
 """A model's predictions, scores and labels as arrays, and their outcomes over any spans."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from numpy.typing import NDArray
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines.labels import filled_before, negative_class
 from monitor_core.engines.local import performance
+from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.layout import Column, Span
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import class_codes, numbers
 from monitor_core.errors import DataError
 from monitor_core.summary.classes import check_classes
 from monitor_core.summary.outcomes import Outcomes
-from monitor_core.warehouse.arrays import Floats, Integers, Mask, to_numpy
+from monitor_core.warehouse.arrays import Floats, Integers, Mask, look_up, to_numpy
 from monitor_core.warehouse.log import Field
 
 
@@ -29,18 +31,22 @@ class Outputs:
         self._monitor = monitor
         self._now = now
         self.classes: list[str] = []
-        self.score_values = {
-            name: {rows: _numbers(rows, rows.log.scores[name]) for rows in tables if rows.log.scores}
+        convert = _numbers if monitor.task == "regression" else _classes
+        tasks: dict[tuple[Rows, Field], Callable[[], Any]] = {}
+        for rows in tables:
+            tasks |= {(rows, one): partial(_numbers, rows, one) for one in rows.log.scores.values()}
+            tasks |= {(rows, one): partial(convert, rows, one) for one in (rows.log.label, rows.log.prediction) if one}
+        done = spread(list(tasks.values()), rows=tables[0].count, memory=monitor.memory_bytes)
+        read = dict(zip(tasks, done, strict=True))
+        self.score_values: dict[str, dict[Rows, Floats]] = {
+            name: {rows: read[rows, rows.log.scores[name]] for rows in tables if rows.log.scores}
             for name in tables[0].log.scores
         }
-        labels = {rows: rows.log.label for rows in tables if rows.log.label}
-        predictions = {rows: rows.log.prediction for rows in tables if rows.log.prediction}
-        self.label_values: dict[Rows, NDArray[Any]]
-        self.prediction_values: dict[Rows, NDArray[Any]]
-        if monitor.task == "regression":
-            self.label_values = {rows: _numbers(rows, field) for rows, field in labels.items()}
-            self.prediction_values = {rows: _numbers(rows, field) for rows, field in predictions.items()}
-        else:
+        labels = {rows: read[rows, rows.log.label] for rows in tables if rows.log.label}
+        predictions = {rows: read[rows, rows.log.prediction] for rows in tables if rows.log.prediction}
+        self.label_values: dict[Rows, NDArray[Any]] = labels
+        self.prediction_values: dict[Rows, NDArray[Any]] = predictions
+        if monitor.task != "regression":
             self._code_classes(labels, predictions)
         self._fill_labels()
         dtype = np.float64 if monitor.task == "regression" else np.int32
@@ -62,7 +68,7 @@ class Outputs:
             given = np.nan_to_num(labels, nan=np.pi).view(np.uint64)
             given = given ^ (given >> np.uint64(32))
         else:
-            given = np.array([*(zlib.crc32(name.encode()) for name in self.classes), 1], np.uint64).take(labels)
+            given = look_up(np.array([*(zlib.crc32(name.encode()) for name in self.classes), 1], np.uint64), labels)
         identity = np.zeros(rows.count, np.uint64) if rows.times is None else rows.times.astype(np.uint64)
         for values in self.score_values.values():
             identity += values[rows].view(np.uint64)
@@ -107,11 +113,9 @@ class Outputs:
         rows = sum(map(len, own))
         return sum(map(performance.log_loss, own)) / rows if 0 < rows == np.count_nonzero(usable) else None
 
-    def _code_classes(self, labels: Mapping[Rows, Field], predictions: Mapping[Rows, Field]) -> None:
+    def _code_classes(self, *coded: Mapping[Rows, tuple[Integers, list[str | None]]]) -> None:
+        """Put the labels' and the predictions' own codes on one list of classes, and predict from scores if need be."""
         monitor = self._monitor
-        coded = [
-            {rows: class_codes(rows.column(field)) for rows, field in side.items()} for side in (labels, predictions)
-        ]
         given, predicted = ({name for _, names in side.values() for name in names if name} for side in coded)
         given |= {monitor.labels.missing_means} if monitor.labels.missing_means else set()
         check_classes(monitor.task, given, predicted, set(self.score_values), monitor.positive)
@@ -121,12 +125,12 @@ class Outputs:
         place = {name: code for code, name in enumerate([*self.classes, None])}
         self.label_values, self.prediction_values = (
             {
-                rows: np.array([place[name] for name in names], np.int32).take(codes)
+                rows: look_up(np.array([place[name] for name in names], np.int32), codes)
                 for rows, (codes, names) in side.items()
             }
             for side in coded
         )
-        for rows in {rows for values in self.score_values.values() for rows in values} - set(predictions):
+        for rows in {rows for values in self.score_values.values() for rows in values} - set(self.prediction_values):
             scores = np.array([values[rows] for values in self.score_values.values()])
             if monitor.task == "binary":
                 codes = np.where(scores[0] >= monitor.threshold, place[monitor.positive], place[negative])
@@ -145,6 +149,10 @@ class Outputs:
             if rows.log.label_rows:
                 blank &= to_numpy(rows.column(rows.log.label_rows).cast(pa.int64())) == 0
             self.label_values[rows] = np.where(blank, value, labels)
+
+
+def _classes(rows: Rows, field: Field) -> tuple[Integers, list[str | None]]:
+    return class_codes(rows.column(field))
 
 
 def _numbers(rows: Rows, field: Field) -> Floats:

@@ -104,7 +104,7 @@ def _median(values: Floats) -> float:
 def _roc(positives: Floats, negatives: Floats, sides: list[Floats]) -> list[tuple[float, int, int]]:
     if len(positives) + len(negatives) > CURVE_POINTS:
         sides = [side[np.linspace(0, len(side) - 1, CURVE_POINTS // 2).astype(int)] for side in sides]
-    thresholds = np.unique(np.concatenate(sides))[::-1]
+    thresholds = np.array(sorted(set(np.concatenate(sides).tolist()), reverse=True))
     false, true = (len(side) - side.searchsorted(thresholds) for side in (negatives, positives))
     return list(zip(thresholds.tolist(), false.tolist(), true.tolist(), strict=True))
 

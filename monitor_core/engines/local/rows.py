@@ -43,7 +43,7 @@ class Rows:
         stamps = log.timestamps
         self.times = stamps.read(self.column(log.time)) if stamps and log.time else None
         moments = {moment for period in periods for moment in (period.start, period.end)}
-        self.edges = np.unique([stamps.micros(moment) for moment in moments]) if stamps else np.zeros(0, np.int64)
+        self.edges = np.array(sorted(set(map(stamps.micros, moments))) if stamps else [], np.int64)
         self._bucket_from = (
             {moment: int(self.edges.searchsorted(stamps.micros(moment))) + 1 for moment in moments} if stamps else {}
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor_core.summary.classes import class_name
-from monitor_core.warehouse.arrays import Floats, Integers, Mask, keep_where, take, to_mask, to_numpy, whole
+from monitor_core.warehouse.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
 from monitor_core.warehouse.base import ValueType, plain_type
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
@@ -63,7 +63,7 @@ def categories(columns: Sequence[tuple[pa.ChunkedArray, ValueType]]) -> Categori
     codes, start = [], 0
     for array, text in zip(encoded, texts, strict=True):
         lookup = np.append(final[start : start + len(text)], np.int32(missing))
-        codes.append(lookup.take(to_numpy(array.indices.cast(pa.int32()), len(text))))
+        codes.append(look_up(lookup, to_numpy(array.indices.cast(pa.int32()), len(text))))
         start += len(text)
     return Categories(codes, take(merged.dictionary, order))
 
