@@ -1,0 +1,1 @@
+"""The demo: three monitors on real flights."""
