@@ -73,9 +73,13 @@ class Reader:
     def observe(self, windows: Sequence[Window]) -> Iterator[Observation]:
         """The windows in order, as many from each read as memory allows."""
         metrics = self.monitor.measured.values()
-        for chunk in self._chunks(list(windows)):
+        # The most that there can be, until a read shows how many there are.
+        groups = (1 + self.monitor.max_segments * len(self.monitor.segments)) * len(self.comparisons)
+        while chunk := self._next_read(windows, groups):
+            windows = windows[len(chunk) :]
             requests = [comparison.requests(chunk) for comparison in self.comparisons]
             readings = self.engine.summarize([request for some in requests for request in some], self.now)
+            groups = max(len(reading.summary.groups) for reading in readings) * len(self.comparisons)
             for at, window in enumerate(chunk):
                 own = readings[at :: len(chunk)]
                 against = {}
@@ -91,7 +95,7 @@ class Reader:
     def out_of_date(self, stored: Mapping[Window, Stamp]) -> list[Window]:
         """The stored windows whose rows or labels have changed, or whose wait has ended.
 
-        One that has lost rows stays as it is, since retention is the likely cause.
+        One that has lost rows or labels stays as it is, since retention is the likely cause.
         """
         stored = {
             window: stamp for window, stamp in stored.items() if self.monitor.calendar.latest(window.end) == window
@@ -103,7 +107,7 @@ class Reader:
         for window, old in stored.items():
             new = self._stamp(window, tallies, sum(tallies[period].rows for period in self._watched(window)[1:]))
             grew = new.baseline != old.baseline and new.baseline_rows >= old.baseline_rows
-            if new.rows >= old.rows and (new.own != old.own or grew):
+            if new.rows >= old.rows and new.labelled >= old.labelled and (new.own != old.own or grew):
                 changed.append(window)
         return changed
 
@@ -120,24 +124,20 @@ class Reader:
             (*tallies[period], labels_are_in(self.monitor, period, tallies[period], self.now))
             for period in self._watched(window)
         )
-        return Stamp(tallies[window].rows, baseline_rows, digest(own), digest(periods))
+        return Stamp(tallies[window].rows, tallies[window].labelled, baseline_rows, digest(own), digest(periods))
 
     def _periods(self, windows: Sequence[Window]) -> list[Window]:
         return [period for window in windows for one in self.comparisons for period in (window, *one.periods(window))]
 
-    def _chunks(self, windows: list[Window]) -> Iterator[list[Window]]:
-        """Halve until a read fits. It may hold twice what one window needs, which bounds how often a row is read."""
-        monitor = self.monitor
-        groups = (1 + monitor.max_segments * len(monitor.segments)) * len(self.comparisons)
-        fits = len(windows) * groups * (len(self.features.measured) + 3) <= _MOST_SUMMARIES
-        if fits and len(windows) > 1:
-            rows = self.log.count(self._periods(windows))
-            fits = rows * _ROW_BYTES <= monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(windows[-1:]))
-        if fits or len(windows) == 1:
-            yield windows
-        else:
-            yield from self._chunks(windows[: len(windows) // 2])
-            yield from self._chunks(windows[len(windows) // 2 :])
+    def _next_read(self, windows: Sequence[Window], groups: int) -> Sequence[Window]:
+        """The first windows that fit in one read. It may hold twice one window's rows, so that few are read again."""
+        size = max(_MOST_SUMMARIES // (groups * (len(self.features.measured) + 3)), 1)
+        while len(chunk := windows[:size]) > 1:
+            rows = self.log.count(self._periods(chunk))
+            if rows * _ROW_BYTES <= self.monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(chunk[-1:])):
+                break
+            size = len(chunk) // 2
+        return chunk
 
     def _provenance(self, request: Request, reading: Reading) -> dict[str, Any]:
         zone = self.monitor.calendar.zone

@@ -1,7 +1,7 @@
 """Writes each run as a new revision of its window, and reads the newest back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -28,6 +28,7 @@ class Stamp:
     """What a run read. If the warehouse would now give another stamp, the window is out of date."""
 
     rows: int
+    labelled: int
     baseline_rows: int
     own: str
     """A digest of the window's tally, and likewise of its baseline periods'."""
@@ -106,7 +107,7 @@ def save_run(
         "engine": result.engine,
         "product_version": __version__,
         "created_at": datetime.now(UTC),
-        "tally": [stamp.rows, stamp.baseline_rows, stamp.own, stamp.baseline],
+        "tally": astuple(stamp),
         "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},
     }
     run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()

@@ -25,6 +25,10 @@ class Group(NamedTuple):
     segment: Segment = ()
 
 
+def model_name(value: str | None) -> str:
+    return NO_MODEL if value is None else value or "(blank)"
+
+
 def describe_segment(segment: Segment) -> str:
     """A segment as people read it: `origin=JFK, carrier=UA`."""
     return ", ".join(f"{column}={'(missing)' if value is None else value}" for column, value in segment)

@@ -13,7 +13,7 @@ from monitor_core.engines.local.layout import Layout, Span, joined
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import categories
 from monitor_core.errors import DataError
-from monitor_core.summary.groups import NO_MODEL, POOLED, Group, Segment
+from monitor_core.summary.groups import POOLED, Group, Segment, model_name
 from monitor_core.warehouse.arrays import Integers
 from monitor_core.warehouse.log import Field
 
@@ -53,7 +53,7 @@ class Grouping:
                 f"columns.model: There are {self._models.size:,} models, and the limit is {MOST_MODELS}. "
                 "If these are versions of one model, use columns.version."
             )
-        self._model_names = [(self._models.values(code)[0] or NO_MODEL) for code in range(self._models.size)]
+        self._model_names = [model_name(self._models.values(code)[0]) for code in range(self._models.size)]
         self._whole = {rows: self._layout(rows, None, 1) for rows in self._all.values()}
         self._splits = {
             segmentation: _split(
