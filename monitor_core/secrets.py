@@ -31,6 +31,12 @@ def mask(text: str) -> str:
     return _NAMED_SECRET.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}\3", text))
 
 
+def holds_secret(url: str) -> bool:
+    """Whether a URL has a password or a secret parameter written out, rather than as `${VAR}`."""
+    found = (match[2] for pattern in (_URL_PASSWORD, _NAMED_SECRET) for match in pattern.finditer(url))
+    return any(not re.fullmatch(r"\$\{\w+\}", secret) for secret in found)
+
+
 def without_credentials(url: str) -> str:
     """The URL without its user, password and secret parameters, to tell one database from another."""
     return _NAMED_SECRET.sub("", re.sub(r"://\S*@", "://", url))

@@ -1,6 +1,7 @@
 """The base of every section of a monitor file, and the value types that they share."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -14,6 +15,17 @@ T = TypeVar("T")
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST = timedelta(days=3660)
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownKey:
+    """Takes the place of a key's value, so that the error can suggest a key while the other keys are still checked."""
+
+    key: str
+    known: list[str]
+
+    def sentence(self) -> str:
+        return f"Unknown key {self.key!r}. {suggest(self.key, self.known)}"
 
 
 class Section(BaseModel):
@@ -34,11 +46,11 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        kept = {str(key): value for key, value in given.items() if value is not None}
         if cls.model_config.get("extra") == "forbid":
             known = [field.alias or name for name, field in cls.model_fields.items()]
-            if unknown := [str(key) for key in given if key not in known]:
-                raise ValueError(" ".join(f"Unknown key {key!r}. {suggest(key, known)}" for key in unknown))
-        return {key: value for key, value in given.items() if value is not None}
+            kept |= {key: UnknownKey(key, known) for key in map(str, given) if key not in known}
+        return kept
 
     def exactly_one(self, *keys: str) -> Self:
         given = [key for key in keys if getattr(self, key)]

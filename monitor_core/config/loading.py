@@ -1,18 +1,21 @@
-"""Reads a monitor file, and words what is wrong with one."""
+"""Reads a monitor file."""
 
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
+from monitor_core.config.defaults import defaults_beside, is_defaults, monitor_files, with_defaults
 from monitor_core.config.monitor import Monitor
+from monitor_core.config.problems import SettingsError, described
 from monitor_core.errors import ConfigError
 from monitor_core.secrets import MASK, mask
+
+__all__ = ["build", "load", "monitor_files", "parse_settings", "read_settings"]
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
@@ -50,22 +53,33 @@ for _tag, _pattern in {
 
 
 def load(file: str | os.PathLike[str]) -> Monitor:
-    """The monitor that a file describes."""
+    """The monitor that a file describes, on top of the `defaults.yaml` beside it."""
     path = Path(file).absolute()
-    return build(read_settings(path), file=path)
+    if is_defaults(path):
+        raise ConfigError(f"{path}: This file holds what the monitors beside it share. Name one of those.")
+    own = read_settings(path)
+    shared = read_settings(defaults) if (defaults := defaults_beside(path)) else {}
+    if "name" in shared:
+        raise ConfigError(f"{defaults}: name: Results are stored under it, so each monitor needs its own. Move it.")
+    settings, inherited = with_defaults(own, shared)
+    return build(settings, file=path, inherited=inherited)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """A file's settings as written."""
     try:
         with path.open("rb") as stream:
-            content = stream.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise ConfigError(f"{path}: A monitor file holds at most {MOST_BYTES:,} bytes. Is this the right file?")
-        _check_depth(path, content)
-        settings = yaml.load(content, _Loader)
+            return parse_settings(stream.read(MOST_BYTES + 1), path)
     except OSError as error:
         raise ConfigError(f"{path}: Cannot read the monitor file: {error.strerror}.") from None
+
+
+def parse_settings(content: bytes, path: Path) -> dict[str, Any]:
+    if len(content) > MOST_BYTES:
+        raise ConfigError(f"{path}: A monitor file holds at most {MOST_BYTES:,} bytes. Is this the right file?")
+    try:
+        _check_depth(path, content)
+        settings = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -74,27 +88,37 @@ def read_settings(path: Path) -> dict[str, Any]:
         ) from None
     except yaml.YAMLError:
         raise ConfigError(f"{path}: The file is not UTF-8 text. Save it as UTF-8.") from None
+    if settings is None and is_defaults(path):
+        return {}
     if not isinstance(settings, dict):
         raise ConfigError(f"{path}: Expected keys such as name, task, source and columns.")
     return settings
 
 
-def build(settings: Mapping[str, Any], *, file: Path | None = None, frames: bool = False) -> Monitor:
+def build(
+    settings: Mapping[str, Any], *, file: Path | None = None, frames: bool = False, inherited: Sequence[str] = ()
+) -> Monitor:
     """The monitor that these settings describe. Relative paths start at the file's folder.
 
-    With `frames` it compares tables in memory, which need no timestamps.
+    With `frames` it compares tables in memory, which need no timestamps. The `inherited` keys are shared defaults.
     """
     origin = f"{file}: " if file else ""
-    expanded = _Expansion(origin).of(settings, "")
+    expansion = _Expansion(origin)
+    expanded = expansion.of(settings, "")
+    problems = list(expansion.unset.items())
     context = {"file": file, "folder": file.parent if file else Path.cwd(), "definition": _masked(settings)}
     try:
-        return Monitor.model_validate(expanded, context=context | {"frames": frames})
+        monitor = Monitor.model_validate(expanded, context=context | {"frames": frames})
     except ValidationError as error:
-        # A union reports once for each of its members; the last is the most specific.
-        problems = {_key(details, expanded): _sentence(details) for details in error.errors()}
-        raise ConfigError(
-            origin + " ".join(f"{key}: {text}" if key else text for key, text in problems.items())
-        ) from None
+        problems += [(key, text) for key, text in described(error, expanded) if key not in expansion.unset]
+    if not problems:
+        return monitor
+    lines = [f"{key}: {text}" if key else text for key, text in problems]
+    shared = tuple(key + step for key in inherited for step in ".[:")
+    marked = [
+        line.replace(": ", " (in the shared defaults): ", 1) if line.startswith(shared) else line for line in lines
+    ]
+    raise SettingsError(marked, origin)
 
 
 def _check_depth(path: Path, content: bytes) -> None:
@@ -111,6 +135,8 @@ class _Expansion:
     def __init__(self, origin: str) -> None:
         self._origin = origin
         self._values = 0
+        self.unset: dict[str, str] = {}
+        """The problem at each key that names a variable which is not set."""
 
     def of(self, value: Any, key: str, depth: int = 0) -> Any:
         self._values += 1
@@ -122,9 +148,9 @@ class _Expansion:
             return [self.of(item, f"{key}[{index}]", depth + 1) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
-        for name in _VARIABLE.findall(value):
-            if name not in os.environ:
-                raise ConfigError(f"{self._origin}{key}: The environment variable {name} is not set. Export it.")
+        if unset := [name for name in _VARIABLE.findall(value) if name not in os.environ]:
+            self.unset[key] = " ".join(f"The environment variable {name} is not set. Export it." for name in unset)
+            return value
         return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
 
 
@@ -136,27 +162,3 @@ def _masked(value: Any, *, secret: bool = False) -> Any:
     if isinstance(value, bool | int | float | None) or _VARIABLE.fullmatch(str(value)):
         return value
     return MASK if secret else mask(str(value))
-
-
-def _key(details: ErrorDetails, settings: Any) -> str:
-    """The error's place in the file's own terms, without the steps that only name a member of a union."""
-    key = ""
-    for position, step in enumerate(details["loc"], start=1):
-        if isinstance(step, int) and isinstance(settings, list):
-            key, settings = f"{key}[{step}]", settings[step]
-        elif isinstance(settings, dict) and step in settings:
-            key, settings = f"{key}.{step}", settings[step]
-        elif details["type"] == "missing" and position == len(details["loc"]):
-            key = f"{key}.{step}"
-    return key.lstrip(".")
-
-
-def _sentence(details: ErrorDetails) -> str:
-    if details["type"] == "value_error":
-        return str(details["ctx"]["error"])
-    if details["type"] == "missing":
-        return "This key is required. Add it."
-    wanted = "Expected keys with values, like {key: value}" if details["type"] == "model_type" else details["msg"]
-    given = details["input"]
-    quotable = isinstance(given, int | float) or (isinstance(given, str) and "://" not in given)
-    return f"{wanted}, not {str(given)[:60]!r}." if quotable else f"{wanted}."

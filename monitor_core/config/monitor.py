@@ -251,7 +251,7 @@ class Monitor(Section):
         if self.is_snapshot and self.task != "data" and not context.get("frames"):
             found.insert(0, "columns.timestamp: Name the column that says when each prediction was made.")
         if found:
-            raise ValueError(" ".join(found))
+            raise ValueError("\n".join(found))
         self._file = context.get("file", self._file)
         self._definition = context.get("definition", self._definition)
         return self

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from monitor_core.config.csv_format import CsvFormat
 from monitor_core.config.fields import ClassName, Duration, Section
 from monitor_core.errors import ConfigError
 from monitor_core.secrets import remember_url
@@ -62,6 +63,8 @@ class Place(Section):
     """A SELECT statement in the warehouse's own SQL."""
     path: FilePath | None = None
     """Parquet or CSV files; `*` and `**` match many."""
+    csv: CsvFormat | None = None
+    """What CSV files leave open."""
 
     @property
     def is_given(self) -> bool:

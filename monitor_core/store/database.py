@@ -43,14 +43,15 @@ def store_url(given: str | os.PathLike[str] | None = None) -> sa.URL:
 
 
 class Store:
-    """An open store whose tables are current."""
+    """An open store whose tables are current. Without `migrate` it is left as it is found."""
 
-    def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, url: str | os.PathLike[str] | None = None, *, migrate: bool = True) -> None:
         self.url = store_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
         try:
-            self._migrate()
+            if migrate:
+                self._migrate()
         except BaseException:
             self.close()
             raise
@@ -97,10 +98,10 @@ class Store:
 
     def _migrate(self) -> None:
         with self.reading() as connection:
-            if self._revision(connection) == REVISIONS[-1]:
+            if self.revision(connection) == REVISIONS[-1]:
                 return
         with self.writing("") as connection:
-            revision = self._revision(connection)
+            revision = self.revision(connection)
             if revision is None:
                 metadata.create_all(connection, checkfirst=False)
                 connection.exec_driver_sql(RESULTS_VIEW)
@@ -111,7 +112,7 @@ class Store:
 
                 upgrade(connection)
 
-    def _revision(self, connection: sa.Connection) -> str | None:
+    def revision(self, connection: sa.Connection) -> str | None:
         if not sa.inspect(connection).has_table(VERSION_TABLE):
             return None
         revision: str = connection.execute(_version.select()).scalar_one()

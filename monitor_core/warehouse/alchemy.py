@@ -71,6 +71,11 @@ class Alchemy(Warehouse):
     def time_literal(self, moment: date | datetime) -> str:
         return self._render(sa.literal(moment))
 
+    def limited(self, select: str, rows: int) -> str:
+        if self.dialect == "mssql":
+            return select.replace("SELECT", f"SELECT TOP {rows}", 1)
+        return f"{select} FETCH FIRST {rows} ROWS ONLY" if self.dialect == "oracle" else super().limited(select, rows)
+
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS {'CHAR' if self.dialect in ('mysql', 'mariadb') else 'VARCHAR(4000)'})"
 

@@ -11,6 +11,9 @@ from monitor_core.config.sources import Place
 
 ValueType = Literal["number", "text", "boolean", "instant", "local time", "date", "empty", "other"]
 
+NO_VALUE = r"^(|na|n/a|#n/a|nan|null|none|\\n|-)$"
+"""How files spell a missing number."""
+
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
 
@@ -19,6 +22,16 @@ class ColumnType(NamedTuple):
 
     values: ValueType
     cast: str | None = None
+
+
+class Remark(NamedTuple):
+    """What reading a file showed of a column that is handed over as text."""
+
+    values: ValueType | None = None
+    """What it is to be taken for, unless the monitor says."""
+    note: str = ""
+    is_for_any_role: bool = False
+    """Whether the note holds even if the monitor says."""
 
 
 def plain_type(arrow: pa.DataType) -> ValueType:
@@ -38,6 +51,10 @@ def plain_type(arrow: pa.DataType) -> ValueType:
 
 def text_literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 class Warehouse(ABC):
@@ -62,7 +79,10 @@ class Warehouse(ABC):
     def fetch(self, sql: str) -> pa.Table: ...
 
     def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
+        return quoted_name(name)
+
+    def remarks(self, relation: str) -> dict[str, Remark]:
+        return {}
 
     def relation(self, place: Place) -> str:
         """SQL that can follow FROM and take an alias."""
@@ -83,6 +103,10 @@ class Warehouse(ABC):
         if not isinstance(moment, datetime):
             return f"DATE '{moment}'"
         return f"TIMESTAMP{' WITH TIME ZONE' if moment.tzinfo else ''} '{moment}'"
+
+    def limited(self, select: str, rows: int) -> str:
+        """A SELECT statement, cut off after so many rows."""
+        return f"{select} LIMIT {rows}"
 
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR)"

@@ -12,6 +12,7 @@ from monitor_core.errors import ConfigError
 from monitor_core.secrets import remember_url
 from monitor_core.warehouse.alchemy import Alchemy
 from monitor_core.warehouse.base import Warehouse
+from monitor_core.warehouse.csv_types import Hints
 from monitor_core.warehouse.embedded import Embedded
 from monitor_core.warehouse.postgresql import PostgreSQL
 
@@ -24,22 +25,22 @@ class Warehouses(ExitStack):
 
     def __init__(self, monitor: Monitor, connections: Connections | None = None) -> None:
         super().__init__()
-        self._timezone = monitor.timezone
+        self._monitor = monitor
         self.source = self.enter_context(connect(monitor, connections))
 
     def holding(self, place: Place) -> Warehouse:
         if place.path and not isinstance(self.source, Embedded):
-            return self.enter_context(Embedded(self._timezone))
+            return self.enter_context(Embedded(self._monitor.timezone, hints=Hints.of(self._monitor)))
         return self.source
 
 
 def connect(monitor: Monitor, connections: Connections | None = None) -> Warehouse:
     if monitor.source.path:
-        return Embedded(monitor.timezone)
+        return Embedded(monitor.timezone, hints=Hints.of(monitor))
     url = _url(monitor, connections)
     backend = url.get_backend_name()
     if backend == "duckdb":
-        return Embedded(monitor.timezone, None if url.database == ":memory:" else url.database)
+        return Embedded(monitor.timezone, None if url.database == ":memory:" else url.database, hints=Hints.of(monitor))
     if backend in ("postgresql", "postgres"):
         return PostgreSQL(url, monitor.timezone)
     return Alchemy(url)

@@ -1,13 +1,225 @@
-"""How CSV files are handed to DuckDB's reader."""
+"""Hands CSV files to DuckDB's reader, and refuses those that it could misread.
+
+Its sniffer stays off: given one ragged row, it takes a whole line for a cell, or a row of data for the header.
+"""
+
+import csv
+import glob
+import io
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import duckdb
+import pyarrow as pa
+
+from monitor_core.config.csv_format import CsvFormat
+from monitor_core.errors import DataError
+from monitor_core.warehouse.base import Remark, quoted_name, text_literal
+from monitor_core.warehouse.csv_types import ANY_DATE, Hints, Typing
+
+MOST_COLUMNS = 10_000
+MOST_LINE_BYTES = 2_000_000
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 30
+_BLANKS = " \t\N{NO-BREAK SPACE}"
+_DATA_CELL = re.compile(rf"{ANY_DATE}|-?\d+[.,]\d+$|[\[{{]")
+_TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
 
 
-def read_csv_sql(files: str) -> str:
-    """A SELECT over a SQL list of files.
+class _Layout(NamedTuple):
+    delimiter: str
+    skip: int
+    """The lines down to the header, which is among them."""
+    names: tuple[str, ...]
 
-    Only numbers are detected: DuckDB would otherwise guess at dates such as 01-09-2018, and turn yes and no into
-    booleans.
-    """
-    return (
-        f"SELECT * FROM read_csv({files}, header = true, union_by_name = true, sample_size = -1, "
-        "auto_type_candidates = ['BIGINT', 'DOUBLE', 'VARCHAR'])"
-    )
+
+class CsvFiles:
+    """Some CSV files as one typed table. `key` names their settings. No error quotes a cell."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, settings: CsvFormat, key: str, scratch: Path) -> None:
+        self._connection, self._settings, self._key, self._scratch = connection, settings, key, scratch
+
+    def load(self, table: str, files: Sequence[str], hints: Hints) -> dict[str, Remark]:
+        alike: dict[_Layout, dict[str, str]] = {}
+        for file in files:
+            if layout := self._layout(file):
+                alike.setdefault(layout, {})[self._in_utf8(file)] = file
+        if not alike:
+            raise DataError(f"{files[0]} is empty. A CSV file needs at least a header.")
+        parts = {f"{table}_{at}": entry for at, entry in enumerate(alike.items())}
+        selects = [self._read(part, layout, paths) for part, (layout, paths) in parts.items()]
+        self._query(f"CREATE TEMP VIEW {table}_text AS {' UNION ALL BY NAME '.join(selects)}")
+        columns = {name: quoted_name(name) for name in self._connection.sql(f"FROM {table}_text").columns}
+        typing = Typing(self._query, f"{table}_text", columns, self._settings, hints, self._key)
+        typed = typing.expressions({layout.delimiter for layout in alike})
+        listed = ", ".join(f"{sql} AS {columns[name]}" for name, sql in typed.items())
+        self._query(f"CREATE TEMP TABLE {table} AS SELECT {listed} FROM {table}_text")
+        self._query(f"DROP VIEW {table}_text; " + "; ".join(f"DROP TABLE {part}" for part in parts))
+        return typing.remarks
+
+    def _query(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(sql).fetchall()
+
+    @contextmanager
+    def _opened(self, file: str) -> Iterator[TextIO]:
+        try:
+            with io.TextIOWrapper(pa.input_stream(file), self._settings.encoding or "utf-8") as stream:
+                yield stream
+        except UnicodeError:
+            raise self._not_text(file) from None
+        except OSError as error:
+            raise DataError(f"Cannot read {file}: {error.strerror or error}.") from None
+
+    def _not_text(self, file: str) -> DataError:
+        return DataError(
+            f"{file} is neither Parquet nor {self._settings.encoding or 'UTF-8'} text. Save it as CSV in UTF-8, or set "
+            f"{self._key}.encoding, such as windows-1252 or utf-16."
+        )
+
+    def _in_utf8(self, file: str) -> str:
+        """DuckDB has no Windows code pages without a download. The copy keeps the folders, which may be columns."""
+        if not self._settings.encoding:
+            return file
+        copy = self._scratch.joinpath(*(part for part in Path(f"{file}.csv").parts[1:] if part != ".."))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with self._opened(file) as stream, copy.open("w", encoding="utf-8") as out:
+            shutil.copyfileobj(stream, out)
+        return str(copy)
+
+    def _layout(self, file: str) -> _Layout | None:
+        """The header is the first line that fills most of the table's width, and has the delimiter."""
+        skip = self._settings.skip_rows
+        with self._opened(file) as stream:
+            lines = iter(lambda: stream.readline(MOST_LINE_BYTES), "")
+            head = [line.lstrip("\N{BYTE ORDER MARK}") for line in islice(lines, skip, (skip or 0) + _TITLE_LINES)]
+        if any("\0" in line for line in head[:1]):
+            raise self._not_text(file)
+        if any(len(line) >= MOST_LINE_BYTES for line in head):
+            raise DataError(f"{file} has a line of more than {MOST_LINE_BYTES:,} bytes, which is the limit.")
+        splits = [self._split(line) for line in head]
+        if not (widths := [_filled(cells) for _, cells in splits if any(cells)]):
+            return None
+        least = max(Counter(widths).most_common(), key=lambda pair: pair[::-1])[0] // 2 if skip is None else 0
+        at, (delimiter, names) = next((at, split) for at, split in enumerate(splits) if _filled(split[1]) > least)
+        place = f"Line {(skip or 0) + at + 1} of {file}"
+        if skip is None and any(map(_DATA_CELL.match, names)):
+            raise DataError(
+                f"{place} should name the columns, but looks like data or a title. Add a header, or set "
+                f"{self._key}.skip_rows to the number of lines above it."
+            )
+        if len(names) > MOST_COLUMNS:
+            raise DataError(f"{place} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
+        first: dict[str, int] = {}
+        for number, name in enumerate(names, start=1):
+            if name and first.setdefault(name.lower(), number) != number:
+                raise DataError(f"{place} gives columns {first[name.lower()]} and {number} the same name. Rename one.")
+        return _Layout(delimiter, (skip or 0) + at + 1, names)
+
+    def _split(self, line: str) -> tuple[str, tuple[str, ...]]:
+        def cells(delimiter: str) -> tuple[str, ...]:
+            # Only the header's cells are used, and Python's reader refuses long ones.
+            clipped = re.sub(rf'([^"{re.escape(delimiter)}]{{1000}})[^"{re.escape(delimiter)}]+', r"\1", line)
+            try:
+                found = next(csv.reader([clipped], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
+            except csv.Error:
+                found = []
+            return tuple(cell.strip() for cell in found)
+
+        choices = ((delimiter, cells(delimiter)) for delimiter in self._settings.delimiter or _DELIMITERS)
+        return max(choices, key=lambda choice: len(choice[1]))
+
+    def _read(self, part: str, layout: _Layout, paths: dict[str, str]) -> str:
+        """Read files of one layout as text, and give the SELECT for their rows. A column with no name is left out."""
+        named = {f"c{at}": name for at, name in enumerate(layout.names) if name}
+        # One more column than the header has takes what follows a closing delimiter.
+        spare, cells = f"c{len(layout.names)}", ", ".join(named)
+        declared = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(layout.names) + 1))
+        trimmed = ", ".join(f"{_trimmed(cell)} AS {cell}" for cell in named)
+        header = " AND ".join(f"{cell} = {text_literal(name)}" for cell, name in islice(named.items(), 20))
+        files = ", ".join(text_literal(glob.escape(path)) for path in paths)
+        # With a null string that no cell has, only the cells that a short row lacks are null. Padding them needs a
+        # single thread wherever a quoted cell may hold a line break.
+        reader = f"""read_csv([{files}], auto_detect = false, header = false, skip = {layout.skip},
+            columns = {{{declared}}}, delim = {text_literal(layout.delimiter)}, quote = '"',
+            escape = {text_literal(self._settings.escape)}, nullstr = '\x1e\x1f', null_padding = true, parallel = false,
+            max_line_size = {MOST_LINE_BYTES}, filename = 'driftline_file')"""
+        try:
+            # Folders named like day=2024-03-01 are columns too.
+            folders = self._connection.sql(f"FROM {reader}").columns[len(layout.names) + 1 :]
+            folders = [name for name in folders if name not in ("driftline_file", *layout.names)]
+            kept = "".join(f", CAST({quoted_name(name)} AS VARCHAR) AS f{at}" for at, name in enumerate(folders))
+            self._query(f"""
+                CREATE TEMP TABLE {part} AS
+                FROM (SELECT driftline_file AS file, {[*named][-1]} IS NULL AS is_short,
+                             {_trimmed(spare)} IS NOT NULL AS is_long, {trimmed}{kept} FROM {reader})
+                WHERE coalesce({cells}) IS NOT NULL AND ({header}) IS NOT TRUE""")
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+            raise self._unreadable(str(error), paths) from None
+        self._check_rows(part, cells, paths)
+        named |= {f"f{at}": name for at, name in enumerate(folders)}
+        return f"SELECT {', '.join(f'{cell} AS {quoted_name(name)}' for cell, name in named.items())} FROM {part}"
+
+    def _check_rows(self, part: str, cells: str, paths: dict[str, str]) -> None:
+        settings, key = self._settings, self._key
+        placed = f"""(SELECT rowid AS id, file, is_short, is_long, coalesce({cells}) AS first,
+            row_number() OVER (PARTITION BY file ORDER BY rowid) AS row, count(*) OVER (PARTITION BY file) AS rows
+            FROM {part})"""
+        if footer := settings.skip_footer:
+            self._query(f"DELETE FROM {part} WHERE rowid IN (SELECT id FROM {placed} WHERE row > rows - {footer})")
+        is_total = f"{footer is None} AND row = rows AND regexp_full_match(first, {text_literal(_TOTAL)})"
+        wrong = f"is_long OR (is_short AND {not settings.short_rows}) OR ({is_total})"
+        for file, row, rows, is_long, is_short in self._query(
+            f"SELECT file, row, rows, is_long, is_short FROM {placed} WHERE {wrong} ORDER BY id LIMIT 1"
+        ):
+            place = f"Row {row:,} of the {rows:,} below the header of {paths.get(file, file)}"
+            if is_long:
+                raise self._too_long(place)
+            if is_short:
+                raise DataError(
+                    f"{place} has fewer cells than the header. For a footer, set {key}.skip_footer to its number of "
+                    f"rows; if empty cells at the end are left out, set {key}.short_rows: true."
+                )
+            raise DataError(f"{place} looks like a total. Set {key}.skip_footer to 1, or to 0 if it is data.")
+
+    def _too_long(self, place: str) -> DataError:
+        return DataError(
+            f"{place} has more cells than the header. Put quotes around cells that hold the delimiter, or set "
+            f"{self._key}.delimiter or {self._key}.skip_rows."
+        )
+
+    def _unreadable(self, error: str, paths: dict[str, str]) -> DataError:
+        """DuckDB's own words quote the line."""
+        first = next(iter(paths.values())) + (" or a file beside it" if len(paths) > 1 else "")
+        file = next((given for path, given in paths.items() if f"file = {path}\n" in error), first)
+        line = re.search(r"Error on Line: (\d+)", error)
+        place = f"Line {line[1]} of {file}" if line else file
+        if "Invalid unicode" in error:
+            return self._not_text(file)
+        if "Expected Number of Columns" in error:
+            return self._too_long(place)
+        if "Maximum line size" in error:
+            return DataError(f"{place} has more than {MOST_LINE_BYTES:,} bytes, or a quote that is never closed.")
+        if "unterminated quote" in error:
+            return DataError(
+                f"{place} has a quote that is not closed at the end of its cell. Double each quote inside a cell, or "
+                f"if a backslash stands before them, set {self._key}.escape: '\\'."
+            )
+        return DataError(
+            f"{place} cannot be read as CSV. If it mixes Windows and Unix line ends, set {self._key}.encoding: utf-8, "
+            "which evens them out."
+        )
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _trimmed(cell: str) -> str:
+    return f"nullif(trim({cell}, {text_literal(_BLANKS)}), '')"

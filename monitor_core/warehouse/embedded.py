@@ -1,6 +1,7 @@
 """Embedded DuckDB: its own database files, Parquet and CSV files, and tables in memory."""
 
 import glob
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from monitor_core.config.csv_format import CsvFormat
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, UnavailableError
-from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, text_literal
-from monitor_core.warehouse.csv_files import read_csv_sql
+from monitor_core.warehouse.base import ColumnType, Remark, ValueType, Warehouse, text_literal
+from monitor_core.warehouse.csv_files import CsvFiles
+from monitor_core.warehouse.csv_types import Hints
 from monitor_core.warehouse.parquet import ParquetFiles
 
 _TYPES: dict[str, ColumnType] = {
@@ -38,7 +41,9 @@ _PARQUET_MAGIC = b"PAR1"
 class Embedded(Warehouse):
     dialect = "duckdb"
 
-    def __init__(self, timezone: str, database: str | None = None) -> None:
+    def __init__(self, timezone: str, database: str | None = None, *, hints: Hints | None = None) -> None:
+        self._hints = hints or Hints()
+        self._remarks: dict[str, dict[str, Remark]] = {}
         self.parquet: dict[str, ParquetFiles] = {}
         """The files behind each relation that reads Parquet."""
         self.in_memory: dict[str, pa.Table] = {}
@@ -72,8 +77,11 @@ class Embedded(Warehouse):
         if not place.path:
             return super().relation(place)
         if place.path not in self._relations:
-            self._relations[place.path] = self._files(place.path)
+            self._relations[place.path] = self._files(place)
         return self._relations[place.path]
+
+    def remarks(self, relation: str) -> dict[str, Remark]:
+        return self._remarks.get(relation, {})
 
     def describe(self, relation: str) -> dict[str, ColumnType]:
         with _translated():
@@ -93,8 +101,8 @@ class Embedded(Warehouse):
             raise DataError("A monitor's query must be a single SELECT statement.")
         return self.connection.sql(statement)
 
-    def _files(self, pattern: str) -> str:
-        files = matching_files(pattern)
+    def _files(self, place: Place) -> str:
+        files = matching_files(str(place.path))
         listed = f"[{', '.join(text_literal(glob.escape(file)) for file in files)}]"
         try:
             with Path(files[0]).open("rb") as first:
@@ -107,7 +115,10 @@ class Embedded(Warehouse):
             return relation
         # Parsed once, since every later query would parse it again.
         relation = f"driftline_csv_{len(self._relations)}"
-        self.execute(f"CREATE TEMP TABLE {relation} AS {read_csv_sql(listed)}")
+        key = f"{type(place).__name__.lower()}.csv"
+        reader = CsvFiles(self.connection, place.csv or CsvFormat(), key, Path(self._spill.name, relation))
+        with _translated():
+            self._remarks[relation] = reader.load(relation, files, self._hints)
         return relation
 
 
@@ -117,7 +128,7 @@ def matching_files(pattern: str) -> list[str]:
     if path.is_file():
         return [pattern]
     if path.is_dir():
-        found = list(path.rglob("*.parquet")) or list(path.rglob("*.csv"))
+        found = list(path.rglob("*.parquet")) or [*path.rglob("*.[cCtT][sS][vV]"), *path.rglob("*.csv.gz")]
     else:
         folder = next(parent for parent in path.parents if parent.is_dir())
         found = list(folder.glob(str(path.relative_to(folder))))
@@ -133,5 +144,7 @@ def _translated() -> Iterator[None]:
     except duckdb.Error as error:
         # What follows the first blank line is the SQL, or the offending row of a file.
         cause = str(error).split("\n\n")[0]
+        if isinstance(error, duckdb.ConversionException):
+            cause = re.sub(r"""(['"]).*\1""", "(a value)", cause, flags=re.DOTALL)
         kind = UnavailableError if isinstance(error, duckdb.IOException) else DataError
         raise kind(f"Cannot read the source: {cause}") from None

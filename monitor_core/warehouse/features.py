@@ -51,8 +51,16 @@ def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] =
 
     redacted = {table.stored_name(name) or name for name in columns.redact}
     features, left_out = Features(), []
+    remarks = log.warehouse.remarks(table.relation)
+    for name in (*kinds, *columns.outputs):
+        remark = remarks.get(table.stored_name(name) or name)
+        if remark and remark.note and (remark.is_for_any_role or kinds.get(name, "output") is None):
+            features.notes.append(remark.note)
     for name, declared in kinds.items():
         now = found.values if (found := table.find(name)) else None
+        remark = remarks.get(table.stored_name(name) or name)
+        if remark and remark.values and not (declared and remark.values == "other"):
+            now = remark.values
         earlier = (other.values for baseline in baselines if (other := baseline.table.find(name)))
         was = known.get(name) or next((values for values in earlier if values != "empty"), None)
         if was is None and (now is None or (declared and now not in _kinds_of(declared))):

@@ -10,11 +10,9 @@ import pyarrow.compute as pc
 
 from monitor_core.summary.classes import class_name
 from monitor_core.warehouse.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
-from monitor_core.warehouse.base import ValueType, plain_type
+from monitor_core.warehouse.base import NO_VALUE, ValueType, plain_type
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-NO_VALUE = r"^(|na|n/a|#n/a|nan|null|none|\\n|-)$"
-"""How files spell a missing number."""
 
 _EXACT_INTEGERS = 2.0**53
 

@@ -1,0 +1,1 @@
+"""The first ten minutes: writing a monitor file, and checking one."""
