@@ -60,7 +60,8 @@ def default_verdicts(
             or too_few(summary.current.labelled, MIN_ROWS, "labelled rows")
             or too_few(summary.baseline.labelled, MIN_ROWS, "labelled rows in the baseline")
         )
-        yield case("performance").skip(metrics[0].name, reason) if reason else lost_performance(case("performance"))
+        one = case("performance")
+        yield one.skip(metrics[0].name, reason) if reason else lost_performance(one)
 
 
 def _has_ended(case: Case, verdict: Verdict) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from monitor_core.config.policies import Sensitivity
 
 # For each sensitivity: the chance of a breach in a window that differs by sampling alone, and a factor on the floors.
-SETTINGS: dict[Sensitivity, tuple[float, float]] = {"low": (1e-4, 2.0), "normal": (4e-3, 1.0), "high": (5e-2, 0.5)}
+SETTINGS: dict[Sensitivity, tuple[float, float]] = {"low": (1e-5, 2.0), "normal": (2e-3, 1.0), "high": (5e-2, 0.5)}
 # The spread is read at this quantile of the periods' distances from their median, so the worst few do not count.
 USUAL_SHARE = 0.87
 _USUAL_DEVIATIONS = NormalDist().inv_cdf((1 + USUAL_SHARE) / 2)

@@ -12,6 +12,8 @@ TAIL_TAILS = 2.0
 # A rate must move by this share of the smaller of itself and its complement, and a tail must hold this much.
 RATE_FLOOR = 0.25
 TAIL_FLOOR = 0.03
+# And its percentile must move by this share of the distance from p01 to p99.
+TAIL_MOVE = 0.08
 
 
 def positive_rate(case: Case, column: ColumnSummary) -> Verdict:
@@ -52,7 +54,9 @@ def _tail(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     at, name, beyond = (-1, "p99", "above") if side > 0 else (0, "p01", "below")
     before, after = ((profile.percentiles or [])[at] for profile in (column.baseline, column.current))
     periods, whole, now = setting.shares(column, lambda profile: (profile.tails or (0, 0))[at])
-    if now.rate < TAIL_FLOOR * setting.strictness.floors or now.hits < 3:
+    low, *_, high = column.baseline.percentiles or []
+    floors = setting.strictness.floors
+    if now.rate < TAIL_FLOOR * floors or now.hits < 3 or side * (after - before) < TAIL_MOVE * floors * (high - low):
         return None
     moved, anchor = movement(name, before, after), {"at": at, "normal": before, "onset": after}
     # Ties can leave the baseline's own tail empty.

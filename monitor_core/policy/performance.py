@@ -1,16 +1,23 @@
 """The default watch on a model's performance."""
 
+import math
+from dataclasses import replace
+
 from monitor_core.metrics.measuring import performance
 from monitor_core.metrics.metric import Metric
-from monitor_core.policy.case import Case
+from monitor_core.policy.case import Case, Setting
+from monitor_core.policy.noise import Strictness
 from monitor_core.policy.phrases import movement
 from monitor_core.policy.sampling import model_band
 from monitor_core.policy.verdict import Verdict
 
 # The metrics that are watched, where the monitor has them, each with the share by which it must worsen.
 FLOORS = {"rocauc": 0.05, "accuracy": 0.05, "mcc": 0.15, "mae": 0.15, "pearson": 0.1}
+SKILLS = ("rocauc", "mcc", "pearson")
+WORST = 1.1
+TESTS = 3
 GRAVE = 4
-QUALITY_TAILS = 1.25
+QUALITY_TAILS = 0.8
 
 
 def watched_metrics(measured: dict[str, Metric]) -> list[Metric]:
@@ -19,7 +26,10 @@ def watched_metrics(measured: dict[str, Metric]) -> list[Metric]:
 
 def lost_performance(case: Case) -> Verdict:
     """One verdict for the model: that of the first metric to breach, or else of the one that breached before."""
-    verdicts = [_of_metric(case, metric) for metric in watched_metrics(case.setting.monitor.measured)]
+    monitor = case.setting.monitor
+    # Unlike a column, the model is tested once, however wide the table.
+    case = replace(case, setting=replace(case.setting, strictness=Strictness.of(monitor.sensitivity, TESTS)))
+    verdicts = [_of_metric(case, metric) for metric in watched_metrics(monitor.measured)]
     return min(
         verdicts,
         key=lambda one: (
@@ -43,7 +53,10 @@ def _of_metric(case: Case, metric: Metric) -> Verdict:
     # A correlation near 0 has nothing to lose, however large the change is beside it.
     scale = abs(band.centre) if metric.name == "mae" else max(abs(band.centre), 0.3)
     floor = FLOORS[metric.name] * setting.strictness.floors * scale
-    allowed = max(band.high - band.centre if side > 0 else band.centre - band.low, floor)
+    allowed = band.high - band.centre if side > 0 else band.centre - band.low
+    if metric.name in SKILLS:
+        allowed = min(allowed, _beyond_the_worst(setting, metric, band.centre))
+    allowed = max(allowed, floor)
     worse, limit = side * (value - band.centre), band.centre + side * allowed
     change = movement(metric.name, band.centre, value)
     if worse < allowed or worse <= 0:
@@ -52,3 +65,12 @@ def _of_metric(case: Case, metric: Metric) -> Verdict:
     grave = worse >= max(1.5 * allowed, GRAVE * floor)
     anchor = {"metric": metric.name, "normal": band.centre, "onset": value}
     return case.breach(metric.name, value, limit, change, grave=grave, **anchor)
+
+
+def _beyond_the_worst(setting: Setting, metric: Metric, normal: float) -> float:
+    """A weak model's band can reach below chance, so a fall past all of many periods is enough."""
+    values = [value for period in setting.summary.history if (value := performance(metric, period)[0]) is not None]
+    by_chance = model_band(setting, metric, tails=0)
+    if len(values) < 14 or by_chance is None:
+        return math.inf
+    return max(normal - by_chance.low, WORST * (normal - min(values)) * math.sqrt(setting.strictness.floors))

@@ -1,7 +1,9 @@
 """Data faults in the size of numbers: a changed unit, and values far out of range."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Hashable
 from statistics import median
 
 from monitor_core.policy.case import Case, Setting
@@ -12,7 +14,7 @@ from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import ColumnSummary, Profile
 
 # The least change of size that counts as another unit; anything smaller is left to the drift policy.
-UNIT_FLOOR = 3.0
+UNIT_FLOOR = 4.0
 # A value is far out when it lies this many times as far from the median as the baseline's own extremes.
 FAR = 3.0
 UNIT_TAILS = 1.0
@@ -51,16 +53,9 @@ def _rescaled(case: Case, column: ColumnSummary) -> Verdict | None:
     factor = _size(current) / normal
     if 0.9 < factor < 1.1 or is_named_for_calendar(setting, column):
         return None
-    floor = math.log(UNIT_FLOOR) * math.sqrt(setting.strictness.floors)
-    points = [Point(math.log(_size(period)), 0.0, season) for period, season in periods]
-    now = Point(math.log(_size(current)), 0.0, setting.season)
-    band = usual(
-        points, now, setting.strictness.deviations, pooled=None if points else math.log(normal), tails=UNIT_TAILS
-    )
-    limit = math.exp(
-        min(max(band.high, band.centre + floor), 700) if factor > 1 else min(band.low, band.centre - floor)
-    )
+    limit = _size_limit(setting, periods, normal, factor)
     is_beyond = (_size(current) >= limit) == (factor > 1) and _bulk_moved(setting, column, factor)
+    is_beyond = is_beyond and (factor > 1 or _has_shrunk(column, [period for period, _ in periods], factor))
     if not is_beyond:
         if not (shift := _decimal_shift([period for period, _ in periods], current, factor)):
             return None
@@ -73,6 +68,26 @@ def _rescaled(case: Case, column: ColumnSummary) -> Verdict | None:
     is_jump = not periods or abs(math.log(_size(current) / _size(periods[-1][0]))) > abs(math.log(factor)) / 5
     anchor = {"factor": factor, "size": _shown(column, normal)} if is_jump else {}
     return case.breach("size", _size(current) / normal, limit / normal, change, grave=True, **anchor)
+
+
+def _size_limit(setting: Setting, periods: list[tuple[Profile, Hashable]], normal: float, factor: float) -> float:
+    floor = math.log(UNIT_FLOOR) * math.sqrt(setting.strictness.floors)
+    points = [Point(math.log(_size(period) / normal), 0.0, season) for period, season in periods]
+    now = Point(0.0, 0.0, setting.season)
+    band = usual(points, now, setting.strictness.deviations, pooled=0.0, tails=UNIT_TAILS)
+    return normal * math.exp(min(max(band.high, floor), 200) if factor > 1 else min(band.low, -floor))
+
+
+def _has_shrunk(column: ColumnSummary, periods: list[Profile], factor: float) -> bool:
+    """Whether the spread fell with the size, and below nearly all periods. A calm day is no change of unit."""
+    if column.role == "score":
+        return False
+    current = column.current
+    spread = median(period.std or 0.0 for period in periods or [column.baseline])
+    smallest = quantile(map(_size, periods), 0.04) if len(periods) >= 7 else math.inf
+    if (column.baseline.min or 0.0) >= 0:
+        spread = max(spread, column.baseline.std or 0.0)
+    return (current.std or 0.0) <= spread * factor**0.7 and _size(current) < smallest / 2
 
 
 def _times(factor: float) -> str:
@@ -116,6 +131,10 @@ def _decimal_shift(periods: list[Profile], current: Profile, factor: float) -> f
     if place is None or place == now or count < 0.7 * places.total() or places[now] > places.total() // 14:
         return None
     shift = 10.0 ** (now - place)
+    # A few imputed values bring more digits too, but hardly to the largest value.
+    largest = max(abs(current.min or 0.0), abs(current.max or 0.0))
+    if shift < 1 and _is_whole(largest / 10.0**place) and factor > 2 * shift:
+        return None
     return shift if math.log(factor) / math.log(shift) > 0.2 else None
 
 
@@ -130,9 +149,13 @@ def _last_digit(profile: Profile) -> int | None:
         unit = 10.0**place
         multiples = (low / unit, high / unit, mean * count / unit, squares / unit**2)
         # Rounding leaves nothing to read in a very large sum.
-        if all(abs(one - round(one)) < 1e-3 for one in multiples if abs(one) < 1e10):
+        if all(_is_whole(one) for one in multiples if abs(one) < 1e10):
             return place
     return None
+
+
+def _is_whole(value: float) -> bool:
+    return abs(value - round(value)) < 1e-3
 
 
 def _still_rescaled(case: Case, column: ColumnSummary) -> Verdict:
@@ -173,8 +196,8 @@ def _far_out(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     change = f"{metric} is far out of range"
     if not column.redacted:
         change = f"{movement(metric, extreme(baseline, side), extreme(current, side))}, far out of range"
-    anchor = {"side": side, "limit": _shown(column, limit)}
-    return case.breach(metric, _shown(column, extreme(current, side)), anchor["limit"], change, grave=many, **anchor)
+    value, shown = _shown(column, extreme(current, side)), _shown(column, limit)
+    return case.breach(metric, value, shown, change, grave=many, side=side, limit=shown)
 
 
 def _allowed_reach(setting: Setting, column: ColumnSummary, middle: float, side: int) -> float:
@@ -192,8 +215,10 @@ def _allowed_reach(setting: Setting, column: ColumnSummary, middle: float, side:
     typical = typical or baseline.std or furthest
     if not furthest:
         return 0.0
-    fewer = math.sqrt(max(1.0, column.current.count / baseline.count))
-    return FAR * math.sqrt(setting.strictness.floors) * furthest * math.sqrt(max(1.0, furthest / typical / 2)) * fewer
+    # The fewer values the baseline has away from its median, and the more the window has, the less it knows its tail.
+    away = baseline.count - baseline.bin_counts[bisect_left((column.bins and column.bins.edges) or [], middle)]
+    doubt = (1 + 50 / max(away, 1)) * math.sqrt(max(1.0, column.current.count / baseline.count))
+    return FAR * furthest * doubt * math.sqrt(setting.strictness.floors * max(1.0, furthest / typical / 2))
 
 
 def _still_far_out(case: Case, column: ColumnSummary) -> Verdict | None:

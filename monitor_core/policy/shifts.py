@@ -1,21 +1,23 @@
 """Drift: a distribution has moved further than ordinary windows do. A rolling baseline may absorb it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import mul, sub
 
 from monitor_core.metrics.drift import js, psi
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.dated import is_dated
-from monitor_core.policy.noise import Point, usual
+from monitor_core.policy.noise import Band, Point, usual
 from monitor_core.policy.phrases import movement, number
 from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary, Profile
 
 PSI_FLOOR = 0.1
-RANK_TAILS = 1.25
-SHAPE_TAILS = 1.5
-EPISODE = 1.5
+RANK_TAILS = 0.95
+SHAPE_TAILS = 1.25
+MEAN_TAILS = 1.1
+RANK_END = 0.35
+EPISODE = 2.5
 
 
 def drift(case: Case, column: ColumnSummary) -> Verdict:
@@ -64,21 +66,39 @@ def _likelihood_ratio(before: Sequence[int], now: Sequence[int]) -> tuple[float,
     return 2 * statistic, max(expected - 1, 1.0), old * new / total
 
 
+def _pooling(column: ColumnSummary) -> Callable[[Profile], list[int]]:
+    """Counts of the values present. A category that may owe its bin to luck joins the others, or it would seem to fall."""
+    if column.kind == "numeric":
+        return lambda profile: profile.bin_counts[:-1]
+    baseline, current = column.baseline, column.current
+    *binned, others, _ = baseline.bin_counts
+    cut = min(binned) if others else 0
+    lucky, scale = cut + 5 * math.sqrt(cut) + 4, current.count / baseline.count
+    kept = [at for at, count in enumerate(binned) if count >= lucky or current.bin_counts[at] >= 3 * count * scale + 8]
+
+    def counts(profile: Profile) -> list[int]:
+        own = [profile.bin_counts[at] for at in kept]
+        return [*own, profile.count - sum(own)]
+
+    return counts
+
+
 def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Profile, object]]) -> float:
-    whole = column.baseline.bin_counts[:-1]
-    points = []
+    pooled = _pooling(column)
+    whole, points = pooled(column.baseline), []
     for period, season in periods if len(periods) > 1 else ():
-        counts = period.bin_counts[:-1]
+        counts = pooled(period)
         statistic, freedom, rows = _likelihood_ratio(list(map(sub, whole, counts)), counts)
         beyond = max(statistic - freedom - 2 * math.sqrt(2 * freedom), 0.0)
         points.append(Point(math.sqrt(beyond / rows), 0.0, season))
     strictness, ordinary = setting.strictness, 0.0
     if points:
         ordinary = usual(points, Point(0.0, 0.0, setting.season), strictness.deviations, tails=SHAPE_TAILS).high
-        if 2 * max(whole) > sum(whole) and sum(point.value > 0 for point in points) > 1:
+        episodes = sum(point.value > 0 for point in points)
+        if max(column.baseline.bin_counts[:-2]) / sum(whole) > (0.5 if episodes > 1 else 0.9):
             # Mostly one value, with episodes such as rain: those are too rare for a quantile to see.
             ordinary = max(ordinary, EPISODE * max(point.value for point in points))
-    statistic, freedom, rows = _likelihood_ratio(whole, column.current.bin_counts[:-1])
+    statistic, freedom, rows = _likelihood_ratio(whole, pooled(column.current))
     return statistic / (math.sqrt(strictness.chi_squared(freedom + 1)) + ordinary * math.sqrt(rows)) ** 2
 
 
@@ -99,7 +119,23 @@ def _location(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[P
     now = point(column.current, setting.season)
     now = now._replace(variance=now.variance + spread / total)
     band = usual([point(*pair) for pair in periods], now, setting.strictness.deviations, pooled=0.0, tails=RANK_TAILS)
-    return ((2 * now.value - band.high - band.low) / (band.high - band.low)) ** 2
+    by_rank = _excess(now.value, band)
+    if len(periods) < 2 or by_rank >= 1 or column.role == "score":
+        return by_rank
+    # Ranks stop at the baseline's ends. The mean goes on, so it can leave a band that holds every rank.
+    by_chance = _excess(now.value, usual([], now, setting.strictness.deviations, pooled=0.0))
+    means = [Point(period.mean or 0.0, 0.0, season) for period, season in periods]
+    std, mean = column.baseline.std or 0.0, column.current.mean or 0.0
+    noise = Point(mean, std * std / column.current.count, setting.season)
+    by_mean = _excess(mean, usual(means, noise, setting.strictness.deviations, tails=MEAN_TAILS))
+    # In a long tail the mean moves without the bulk.
+    return max(by_rank, min(by_mean, by_chance)) if abs(now.value) > RANK_END else by_rank
+
+
+def _excess(value: float, band: Band) -> float:
+    """Squared, like a divergence."""
+    width = band.high - band.low
+    return ((2 * value - band.high - band.low) / width) ** 2 if 0 < width < math.inf else 0.0
 
 
 def describe(column: ColumnSummary, score: str) -> str:

@@ -3,11 +3,11 @@
 import math
 import re
 from bisect import bisect_left
-from statistics import fmean, variance
+from statistics import fmean, median, variance
 
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.dated import breaks_weekly_cycle, constant_of, is_constant, is_dated, is_named_for_calendar
-from monitor_core.policy.noise import Share, usual_rate
+from monitor_core.policy.noise import Share, quantile, usual_rate
 from monitor_core.policy.phrases import movement, number, percent
 from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import CATEGORY_BINS, QUOTABLE_COUNT, ColumnSummary, Profile
@@ -15,9 +15,11 @@ from monitor_core.summary.references import value_hash
 
 # The share of a column's usual values that must be lost, or new, for a warning and for a critical breach.
 FLOOR = 0.08
+PATCHY_FLOOR = 0.22
 GRAVE = 0.3
+COMMON = 0.9
 NULL_TAILS = 1.0
-STUCK_CHANCE = 20
+STUCK_CHANCE = 40
 
 
 def nulls(case: Case, column: ColumnSummary) -> Verdict:
@@ -29,25 +31,39 @@ def nulls(case: Case, column: ColumnSummary) -> Verdict:
         return case.in_order("null_rate", 0.0)
     seasons = zip(column.history, setting.seasons, strict=False)
     periods = [Share(period.missing, period.rows, season) for period, season in seasons if period.rows]
-    _, normal, limit = usual_rate(periods, baseline, now, setting.strictness.deviations, tails=NULL_TAILS)
-    limit = max(limit, normal + FLOOR * setting.strictness.floors * (1 - normal))
-    if limit > 1 and _cannot_be_empty(periods or [baseline], now, setting):
-        limit = 1.0
+    normal, limit = _null_limit(setting, periods, baseline, now)
     if case.recalled("null_rate") is not None:
         normal, limit = case.recalled("null_rate"), min(limit, case.recalled("limit"))
     change = movement("nulls", normal, now.rate, is_percent=True)
     if now.rate < limit or now.rate <= normal:
         return case.in_order("null_rate", now.rate, min(limit, 1.0), change)
-    # Halfway back, so that a fault which hovers about the limit is one incident.
-    lasting = min(limit, (normal + now.rate) / 2)
     grave = now.rate - normal >= GRAVE * (1 - normal)
-    return case.breach("null_rate", now.rate, limit, change, grave=grave, null_rate=normal, limit=lasting)
+    return case.breach("null_rate", now.rate, limit, change, grave=grave, null_rate=normal, limit=limit)
 
 
-def _cannot_be_empty(periods: list[Share], now: Share, setting: Setting) -> bool:
-    """A sparse column may vary too much for any band, and still never have lost all its values."""
-    fewest = min(1 - period.rate for period in periods)
-    return (1 - fewest / 2) ** now.rows < setting.strictness.chance
+def _null_limit(setting: Setting, periods: list[Share], baseline: Share, now: Share) -> tuple[float, float]:
+    """The usual null rate, and the one that breaches."""
+    strictness = setting.strictness
+    _, normal, limit = usual_rate(periods, baseline, now, strictness.deviations, tails=NULL_TAILS)
+    rates = sorted(period.rate for period in periods) or [normal]
+    present = 1 - normal
+    if len(rates) >= 7:
+        # However uneven the column, a large loss counts unless such losses are common.
+        _, _, by_chance = usual_rate([], baseline, now, strictness.deviations, tails=0)
+        is_patchy = quantile(rates, 0.75) > normal + 0.05 * present
+        common = rates[-1] + 0.2 * present if is_patchy else quantile(rates, COMMON)
+        limit = min(limit, max(by_chance, normal + GRAVE * strictness.floors * present, common + 0.05 * present))
+        limit = max(limit, _in_season(periods, now) + FLOOR * present)
+    # A column that has had gaps before needs a larger one.
+    floor = min(FLOOR * present + 3 * max(rates[-1] - normal, 0), PATCHY_FLOOR * present)
+    limit = max(limit, normal + floor * strictness.floors)
+    # A sparse column may vary too much for any band, and still never have lost all its values.
+    could_be_empty = (1 - (1 - rates[-1]) / 10) ** now.rows >= strictness.chance
+    return normal, limit if could_be_empty else min(limit, 1.0)
+
+
+def _in_season(periods: list[Share], now: Share) -> float:
+    return median([period.rate for period in periods if period.season == now.season] or [0.0])
 
 
 def stuck(case: Case, column: ColumnSummary) -> Verdict:
@@ -94,10 +110,15 @@ def _chance_of_constant(setting: Setting, column: ColumnSummary) -> float:
     current, baseline = column.current, column.baseline
     periods = [period for period, _ in setting.periods(column) if period.count > 1]
     varied = [period for period in periods if not is_constant(period)]
+    others = [constant_of(period) for period in periods if is_constant(period) and 2 * period.count > current.count]
+    others = [value for value in others if value != constant_of(current)]
     at = _common_bin(column)
+    if len(set(others)) > 1 and len(others) >= max(2, len(periods) / 10):
+        return 1.0
     if at is None:
-        frozen = len(periods) - len(varied)
-        return 1.0 if varied and frozen > max(1, len(periods) / 4) else 0.2 ** (current.count - 1)
+        # In a sparse column, the few values of a window may all come from one reading.
+        is_sparse = current.count < min(current.rows / 4, 50)
+        return 1.0 if is_sparse else 0.2 ** (current.count - 1)
     if 4 * len(varied) >= 3 * len(periods) and _chance_of_all(varied, at, current.count) < 1e-6:
         # Nothing else comes near the constant periods, so they were faults.
         periods = varied
