@@ -17,7 +17,7 @@ STORE = "<store>"
 
 LIBRARIES = {
     "nannyml": ["nannyml==0.13.1", "statsmodels"],
-    "whylogs": ["whylogs[viz]==1.6.4", "numpy<2"],
+    "whylogs": ["whylogs[viz]==1.6.4", "numpy<2", "pyarrow<21"],
     "evidently": ["evidently==0.7.23"],
 }
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1", "WHYLOGS_NO_ANALYTICS": "1"}
