@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from monitor_core.config.policies import MIN_ROWS
-from monitor_core.policy import outputs, presence, ranges, shifts, values
+from monitor_core.policy import nulls, outputs, presence, ranges, shifts, stuck, unseen
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.performance import lost_performance, watched_metrics
 from monitor_core.policy.phrases import WAITING, too_few
@@ -13,11 +13,11 @@ from monitor_core.summary.columns import ColumnSummary
 Check = tuple[str, str, Callable[[Case, ColumnSummary], Verdict]]
 """A policy's name, the metric that it speaks of when it cannot judge, and its check."""
 
-_NULLS: Check = ("nulls", "null_rate", values.nulls)
+_NULLS: Check = ("nulls", "null_rate", nulls.nulls)
 _RANGE: Check = ("range", "max", ranges.out_of_range)
 FAULTS: dict[str, list[Check]] = {
-    "numeric": [_NULLS, ("stuck", "std", values.stuck), _RANGE],
-    "categorical": [_NULLS, ("stuck", "unique", values.stuck), ("unseen", "unseen_share", values.unseen)],
+    "numeric": [_NULLS, ("stuck", "std", stuck.stuck), _RANGE],
+    "categorical": [_NULLS, ("stuck", "unique", stuck.stuck), ("unseen", "unseen_share", unseen.unseen)],
 }
 
 

@@ -127,7 +127,9 @@ class Share(NamedTuple):
         return Point(math.asin(math.sqrt(min(self.rate, 1.0))), 1 / (4 * self.rows), self.season)
 
 
-def usual_rate(periods: Sequence[Share], baseline: Share, now: Share, deviations: float, *, tails: float) -> Band:
+def usual_rate(
+    periods: Sequence[Share], baseline: Share, now: Share, deviations: float, *, tails: float = LONG_TAILS
+) -> Band:
     """The band of a rate."""
     noise = now.point._replace(variance=now.point.variance + baseline.point.variance)
     band = usual([period.point for period in periods], noise, deviations, pooled=baseline.point.value, tails=tails)

@@ -7,7 +7,7 @@ from monitor_core.policy.ranges import extreme
 from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import ColumnSummary, Profile
 
-RATE_TAILS = 1.25
+# The share in a tail comes in bursts, so its spread gets a larger allowance than others.
 TAIL_TAILS = 2.0
 # A rate must move by this share of the smaller of itself and its complement, and a tail must hold this much.
 RATE_FLOOR = 0.25
@@ -27,7 +27,7 @@ def positive_rate(case: Case, column: ColumnSummary) -> Verdict:
         return profile.bin_counts[values.index(positive)] if positive in values else dict(profile.top).get(positive, 0)
 
     periods, baseline, now = setting.shares(column, positives)
-    low, normal, high = usual_rate(periods, baseline, now, setting.strictness.deviations, tails=RATE_TAILS)
+    low, normal, high = usual_rate(periods, baseline, now, setting.strictness.deviations)
     floor = max(RATE_FLOOR * min(normal, 1 - normal), 1e-4) * setting.strictness.floors
     limit = max(high, normal + floor) if now.rate > normal else min(low, normal - floor)
     change = movement("predicted positives", normal, now.rate, is_percent=True)

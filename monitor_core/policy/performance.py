@@ -13,11 +13,12 @@ from monitor_core.policy.verdict import Verdict
 
 # The metrics that are watched, where the monitor has them, each with the share by which it must worsen.
 FLOORS = {"rocauc": 0.05, "accuracy": 0.05, "mcc": 0.15, "mae": 0.15, "pearson": 0.1}
-SKILLS = ("rocauc", "mcc", "pearson")
-WORST = 1.1
-TESTS = 3
+# A loss of this many floors is critical.
 GRAVE = 4
-QUALITY_TAILS = 0.8
+# These do not follow the share of each class or the size of the label, and may fall this far past the worst period.
+SKILLS, WORST = ("rocauc", "mcc", "pearson"), 1.1
+# Only one side of the band is used, and by few tests, so it can be narrower than a column's.
+TESTS, QUALITY_TAILS = 3, 0.8
 
 
 def watched_metrics(measured: dict[str, Metric]) -> list[Metric]:
@@ -27,7 +28,6 @@ def watched_metrics(measured: dict[str, Metric]) -> list[Metric]:
 def lost_performance(case: Case) -> Verdict:
     """One verdict for the model: that of the first metric to breach, or else of the one that breached before."""
     monitor = case.setting.monitor
-    # Unlike a column, the model is tested once, however wide the table.
     case = replace(case, setting=replace(case.setting, strictness=Strictness.of(monitor.sensitivity, TESTS)))
     verdicts = [_of_metric(case, metric) for metric in watched_metrics(monitor.measured)]
     return min(

@@ -13,10 +13,11 @@ from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary, Profile
 
 PSI_FLOOR = 0.1
-RANK_TAILS = 0.95
-SHAPE_TAILS = 1.25
-MEAN_TAILS = 1.1
+# How many times a normal curve's allowance the periods' own spread gets, in each of the three tests.
+SHAPE_TAILS, RANK_TAILS, MEAN_TAILS = 1.25, 0.95, 1.1
+# The mean is consulted once the window's mean rank is this far from the middle, where 0.5 is the very end.
 RANK_END = 0.35
+# How many times the largest earlier episode a new one may be.
 EPISODE = 2.5
 
 
@@ -50,7 +51,7 @@ def unusualness(setting: Setting, column: ColumnSummary, floor: float = 0.0) -> 
     return max(_shape(setting, column, periods), _location(setting, column, periods))
 
 
-def _likelihood_ratio(before: Sequence[int], now: Sequence[int]) -> tuple[float, float, float]:
+def likelihood_ratio(before: Sequence[int], now: Sequence[int]) -> tuple[float, float, float]:
     """The G statistic of two sets of counts, the mean that chance gives it, and the rows that it grows with."""
     old, new = sum(before), sum(now)
     total, smaller = old + new, min(old, new)
@@ -88,7 +89,7 @@ def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Prof
     whole, points = pooled(column.baseline), []
     for period, season in periods if len(periods) > 1 else ():
         counts = pooled(period)
-        statistic, freedom, rows = _likelihood_ratio(list(map(sub, whole, counts)), counts)
+        statistic, freedom, rows = likelihood_ratio(list(map(sub, whole, counts)), counts)
         beyond = max(statistic - freedom - 2 * math.sqrt(2 * freedom), 0.0)
         points.append(Point(math.sqrt(beyond / rows), 0.0, season))
     strictness, ordinary = setting.strictness, 0.0
@@ -98,7 +99,7 @@ def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Prof
         if max(column.baseline.bin_counts[:-2]) / sum(whole) > (0.5 if episodes > 1 else 0.9):
             # Mostly one value, with episodes such as rain: those are too rare for a quantile to see.
             ordinary = max(ordinary, EPISODE * max(point.value for point in points))
-    statistic, freedom, rows = _likelihood_ratio(whole, pooled(column.current))
+    statistic, freedom, rows = likelihood_ratio(whole, pooled(column.current))
     return statistic / (math.sqrt(strictness.chi_squared(freedom + 1)) + ordinary * math.sqrt(rows)) ** 2
 
 

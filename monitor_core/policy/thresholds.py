@@ -1,7 +1,7 @@
 """The policies that users write: a metric set against their own levels."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from monitor_core.config.fields import Severity
@@ -60,16 +60,19 @@ class OwnPolicy:
         summary = setting.summary
         if not self.metric.by_column:
             return [self._single(setting, None)]
-        names = self.policy.columns or [
-            column.name for column in summary.columns.values() if column.role == "feature" and not self._unfit(column)
-        ]
+        names = self.columns_of(summary)
         broken = {name: verdict for name in names if (verdict := self._unmeasured(summary, name))}
         each = [self._single(setting, summary.columns[name]) for name in names if name not in broken]
         if not names:
             return [self._skip(summary, None, f"no feature suits {self.metric.name}")]
         return [*broken.values(), *([self._aggregate(setting, each)] if self.policy.aggregate else each)]
 
-    def _unfit(self, column: ColumnSummary) -> str | None:
+    def columns_of(self, summary: Summary) -> Sequence[str]:
+        features = (column for column in summary.columns.values() if column.role == "feature")
+        return self.policy.columns or [column.name for column in features if not self.unfit(column)]
+
+    def unfit(self, column: ColumnSummary) -> str | None:
+        """Why the metric cannot be had for this column."""
         if column.kind not in self.metric.kinds:
             return f"the column is {column.kind}"
         return column.problem or (REDACTED if column.redacted and self.metric.reveals_values else None)
@@ -77,7 +80,7 @@ class OwnPolicy:
     def _unmeasured(self, summary: Summary, name: str) -> Verdict | None:
         """A breach for a named column that cannot be judged, since silence would read as good news."""
         column = summary.columns.get(name)
-        reason = self._unfit(column) if column else f"it is not measured. {suggest(name, summary.columns)}"
+        reason = self.unfit(column) if column else f"it is not measured. {suggest(name, summary.columns)}"
         if not reason:
             return None
         if not summary.current.rows:
