@@ -4,11 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor_core.config.monitor import Monitor
+from monitor_core.metrics.curves import MISSING, OTHER, histogram
 from monitor_core.metrics.metric import Measurement
-from monitor_core.summary.groups import Group
+from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
+from monitor_core.summary.groups import Group, Summary
 
 MAPPED_METRICS = ("psi", "js")
 _MAPPED_DECIMALS = 4
+_MOST_CLASSES = 12
 _OF_POLICY = {"name", "warning", "critical", "compare", "columns", "aggregate", "segments", "models", "calibrate"}
 
 
@@ -43,3 +46,16 @@ def drift_scores(values: list[Measurement]) -> dict[Group, dict[str, dict[str, f
             of_group = scores.setdefault(Group(one.model, one.segment), {})
             of_group.setdefault(one.metric, {})[one.column] = round(one.value, _MAPPED_DECIMALS)
     return scores
+
+
+def output_counts(summary: Summary) -> dict[str, list[tuple[str, int]]]:
+    """The rows of each output by class, or by the baseline's bins. No rare class is named."""
+    return {name: _counts(column) for name, column in summary.columns.items() if column.role != "feature"}
+
+
+def _counts(column: ColumnSummary) -> list[tuple[str, int]]:
+    if column.kind == "numeric":
+        return [(row["bin"], row["current"]) for row in histogram(column)]
+    now = column.current
+    named = [(value, count) for value, count in now.top[:_MOST_CLASSES] if count >= QUOTABLE_COUNT]
+    return [*named, (OTHER, now.count - sum(count for _, count in named)), (MISSING, now.missing)]

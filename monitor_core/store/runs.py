@@ -13,7 +13,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.metric import Measurement
 from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.results import Result
-from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline
+from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline, output_counts
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.base import segment_text, storable
 from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
@@ -118,6 +118,7 @@ def save_run(
         [
             {"run_id": run_id, **one.group._asdict(), "content": pack(Summary, [_without_history(one)])}
             | {metric: scores.get(one.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
+            | {"shares": output_counts(one)}
             for one in result.summaries
         ],
     )

@@ -102,7 +102,8 @@ summaries = Table(
     run_id(),
     Column("model", UserText),
     Column("segment", SegmentText),
-    # Copied from the measurements, by column. They come before the content so that SQLite need not page through it.
+    # Copies by column, for charts over time. They come before the content so that SQLite need not page through it.
+    Column("shares", JSON),
     Column("psi", JSON),
     Column("js", JSON),
     Column("content", LargeBinary, nullable=False),
