@@ -32,7 +32,7 @@ _BY_SAMPLING: dict[str, Callable[[float, float], float]] = {
 
 
 def noisy_thresholds(monitor: Monitor, measured: Measured, *, second: Mapping[Baseline, Measured]) -> list[str]:
-    """A sentence for each literal policy whose mildest level ordinary windows reach. The arguments are as for `judge`."""
+    """A sentence for each literal policy whose mildest level ordinary windows reach."""
     advice = []
     for policy in monitor.policies:
         if policy.calibrate:
@@ -47,9 +47,10 @@ def noisy_thresholds(monitor: Monitor, measured: Measured, *, second: Mapping[Ba
             continue
         worst = max((score for _, score in noisy), key=lambda score: own.bad_side * score)
         names = {name for name, _ in noisy if name}
+        what = f"{own.metric.name} for {listing(names)}" if names else own.metric.name
         advice.append(
             f"The policy {policy.name!r} will breach on ordinary windows: its level of {number(level)} lies within "
-            f"the noise of {own.metric.name}{f' for {listing(names)}' if names else ''}, which reaches {number(worst)}. "
+            f"the noise of {what}, which reaches {number(worst)}. "
             "Set calibrate: true, choose another level, or use longer windows."
         )
     return advice

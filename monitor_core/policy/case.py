@@ -1,7 +1,8 @@
 """What a calibrated check is given, and the forms in which it answers."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -16,6 +17,11 @@ from monitor_core.summary.groups import Summary
 from monitor_core.windows import Window
 
 T = TypeVar("T")
+
+
+def finite(value: T) -> T | None:
+    """What strict JSON can hold."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass
@@ -68,6 +74,10 @@ class Case:
     subject: Subject
     anchor: Anchor | None
 
+    def __post_init__(self) -> None:
+        if self.anchor:
+            self.setting = replace(self.setting, strictness=replace(self.setting.strictness, is_breaching=True))
+
     def skip(self, metric: str, reason: str) -> Verdict:
         return Verdict(self.subject, metric, skipped=reason)
 
@@ -91,7 +101,7 @@ class Case:
         return Verdict(self.subject, metric, severity, value, limit, change, anchor=self.anchor)
 
     def anchored(self, **normal: Any) -> Anchor:
-        return {"since": self.setting.window.start.isoformat(), **normal}
+        return {"since": self.setting.window.start.isoformat()} | {key: finite(part) for key, part in normal.items()}
 
     def recalled(self, key: str) -> Any:
         """A part of the anchor. It may lack one, if another kind of breach or policy made it."""

@@ -31,11 +31,13 @@ def is_named_for_calendar(setting: Setting, column: ColumnSummary) -> bool:
     if column.role != "feature" or words.isdisjoint(known):
         return False
     periods = [period for period, _ in setting.periods(column)]
-    if not periods:
-        return "holiday" in words or words <= known | _FILLERS
+    if len(periods) < 3 and ("holiday" in words or words <= known | _FILLERS):
+        return True
     # Where the feature's day and the window's begin at different hours, each period holds two values.
-    return 2 * sum(map(_at_most_two_values, periods)) >= len(periods) and (
-        2 * sum(map(is_constant, periods)) >= len(periods) or words <= known | _FILLERS
+    return (
+        bool(periods)
+        and 2 * sum(map(_at_most_two_values, periods)) >= len(periods)
+        and (2 * sum(map(is_constant, periods)) >= len(periods) or words <= known | _FILLERS)
     )
 
 

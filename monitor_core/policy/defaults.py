@@ -14,11 +14,12 @@ Check = tuple[str, str, Callable[[Case, ColumnSummary], Verdict]]
 """A policy's name, the metric that it speaks of when it cannot judge, and its check."""
 
 _NULLS: Check = ("nulls", "null_rate", nulls.nulls)
-_RANGE: Check = ("range", "max", ranges.out_of_range)
 FAULTS: dict[str, list[Check]] = {
-    "numeric": [_NULLS, ("stuck", "std", stuck.stuck), _RANGE],
+    "numeric": [_NULLS, ("stuck", "std", stuck.stuck), ("range", "max", ranges.out_of_range)],
     "categorical": [_NULLS, ("stuck", "unique", stuck.stuck), ("unseen", "unseen_share", unseen.unseen)],
 }
+# Faults that change the values present, and so would set off the checks after them too.
+_CAUSES = ("stuck", "range", "unseen")
 
 
 def default_verdicts(
@@ -37,21 +38,15 @@ def default_verdicts(
     for column in summary.columns.values():
         if column.role == "label":
             continue
-        reason = column.problem or small
-        faults, drifts = FAULTS[column.kind], _drifts(setting, column)
         cause: str | None = None
-        for policy, metric, check in (*faults, *drifts):
+        for policy, metric, check in (*FAULTS[column.kind], *_drifts(setting, column)):
             if policy not in names:
                 continue
-            one = case(policy, column.name)
-            # One cause makes one alert. A fault that already has its own is still followed.
-            explained = cause if (policy, metric, check) in drifts or (policy == "range" and not one.anchor) else None
-            verdict = one.skip(metric, why) if (why := reason or explained) else check(one, column)
-            if (
-                (policy, metric, check) in faults
-                and policy != "nulls"
-                and (verdict.severity or _has_ended(one, verdict))
-            ):
+            one, is_cause = case(policy, column.name), policy in _CAUSES
+            # One cause makes one alert, but a fault that already has its own is still followed.
+            reason = column.problem or small or (None if is_cause and one.anchor else cause)
+            verdict = one.skip(metric, reason) if reason else check(one, column)
+            if is_cause and (verdict.severity or _has_ended(one, verdict)):
                 cause = f"the {policy} policy speaks for this column"
             yield verdict
     if "performance" in names and (metrics := watched_metrics(setting.monitor.measured)):

@@ -8,7 +8,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.config.policies import ALL, DEFAULT_POLICIES
 from monitor_core.config.sources import Baseline
 from monitor_core.metrics.measuring import Measured
-from monitor_core.policy.case import Setting
+from monitor_core.policy.case import Setting, finite
 from monitor_core.policy.defaults import default_verdicts
 from monitor_core.policy.noise import Strictness
 from monitor_core.policy.presence import NO_ROWS, SCHEMA, no_data, schema
@@ -50,5 +50,7 @@ def active_defaults(monitor: Monitor) -> list[str]:
 
 
 def _storable(verdict: Verdict) -> Verdict:
-    """A change from a baseline of 0 is judged, but has no number."""
-    return verdict if verdict.value is None or math.isfinite(verdict.value) else replace(verdict, value=None)
+    """A change from a baseline of 0 is judged, but has no number. Nor has one that overflows."""
+    if math.isfinite(verdict.value or 0) and math.isfinite(verdict.threshold or 0):
+        return verdict
+    return replace(verdict, value=finite(verdict.value), threshold=finite(verdict.threshold))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, median
+from statistics import NormalDist, median, median_high, median_low
 from typing import NamedTuple
 
 from monitor_core.config.policies import Sensitivity
@@ -13,6 +13,8 @@ SETTINGS: dict[Sensitivity, tuple[float, float]] = {"low": (1e-5, 2.0), "normal"
 # The spread is read at this quantile of the periods' distances from their median, so the worst few do not count.
 USUAL_SHARE = 0.87
 _USUAL_DEVIATIONS = NormalDist().inv_cdf((1 + USUAL_SHARE) / 2)
+# An incident stops counting as one once it fills this share of the baseline.
+LONGEST_SPELL = 0.4
 # Real periods have longer tails than a normal curve.
 LONG_TAILS = 1.25
 
@@ -23,6 +25,8 @@ class Strictness:
 
     deviations: float
     floors: float
+    is_breaching: bool = False
+    """Whether the subject was already in breach, so that the newest periods may be a part of that."""
 
     @classmethod
     def of(cls, sensitivity: Sensitivity, tests: int) -> "Strictness":
@@ -66,21 +70,52 @@ def quantile(values: Iterable[float], share: float) -> float:
 
 
 def usual(
-    points: Sequence[Point], now: Point, deviations: float, *, pooled: float | None = None, tails: float = LONG_TAILS
+    points: Sequence[Point],
+    now: Point,
+    strictness: Strictness,
+    *,
+    pooled: float | None = None,
+    tails: float = LONG_TAILS,
 ) -> Band:
     """The band around the periods' median, and around that of the periods in the same season as `now`.
 
     `pooled` is the whole baseline's number. With fewer than two periods it leaves sampling noise as the only guide.
     """
-    like = [point.value for point in points if point.season == now.season]
+    spell = odd_spell(points, may_be_ongoing=strictness.is_breaching)
+    # In a baseline of one week the weekend is such a spell, and still the only guide to the next one.
+    in_season = [at for at, point in enumerate(points) if point.season == now.season]
+    like = [points[at].value for at in [at for at in in_season if at not in spell] or in_season]
+    points = [*points[: spell.start], *points[spell.stop :]]
     centres = [median(point.value for point in points)] if points else []
     spread = _spread([(point.value - centres[0], point.variance) for point in points])
     centres += [median(like)] if like else []
     centres += [] if pooled is None else [pooled]
-    if spread and len(like) >= 3 and (seasonal := _seasonal_spread(points)) < spread / 2:
-        centres, spread = [median(like)], seasonal
-    width = math.hypot(deviations * math.sqrt(now.variance), deviations * tails * spread)
+    if spread and len(like) >= 2 and (seasonal := _seasonal_spread(points)) < spread / 2:
+        centres, spread = [median(like), median_low(like), median_high(like)], seasonal
+    width = strictness.deviations * math.hypot(math.sqrt(now.variance), tails * spread)
     return Band(min(centres) - width, centres[0], max(centres) + width)
+
+
+def odd_spell(points: Sequence[Point], *, may_be_ongoing: bool) -> range:
+    """A run of periods that stands far apart from all the others, as an incident does, and so sets no example.
+
+    A long run that ends the baseline is the new normal, unless a breach that began with it is still open.
+    """
+    count = len(points)
+    if count < 3:
+        return range(0)
+    centre = median(point.value for point in points)
+    order = sorted(range(count), key=lambda at: -abs(points[at].value - centre))
+    for size in range(int(LONGEST_SPELL * count), 0, -1):
+        spell, inner, outer = order[:size], points[order[size]], points[order[size - 1]]
+        first, last = min(spell), max(spell)
+        if last - first >= size or (size > 1 and last == count - 1 and not may_be_ongoing):
+            continue
+        # The fewer the periods, the more easily a gap arises by itself.
+        apart = 2.5 if count >= 9 and size >= 3 else 10
+        if abs(outer.value - centre) > apart * math.hypot(inner.value - centre, math.sqrt(inner.variance)):
+            return range(first, last + 1)
+    return range(0)
 
 
 def _spread(gaps: Sequence[tuple[float, float]]) -> float:
@@ -88,10 +123,6 @@ def _spread(gaps: Sequence[tuple[float, float]]) -> float:
     count = len(gaps)
     if count < 2:
         return 0.0
-    gaps = sorted(gaps, key=lambda gap: abs(gap[0]))
-    # Among a few periods the quantile is nearly the largest, so one wild period has to be set aside by hand.
-    if 3 <= count < 9 and gaps[-1][0] ** 2 > 100 * (gaps[-2][0] ** 2 + gaps[-2][1]):
-        gaps = gaps[:-1]
     caution = 1 + 2 / (count - 1)
     beyond = (math.sqrt(max(gap * gap - 3 * caution * variance, 0.0)) for gap, variance in gaps)
     return caution * quantile(beyond, USUAL_SHARE) / _USUAL_DEVIATIONS
@@ -104,7 +135,7 @@ def _seasonal_spread(points: Sequence[Point]) -> float:
     gaps = [
         (point.value - median(other.value for other in season if other is not point), point.variance)
         for season in seasons.values()
-        if len(season) >= 3
+        if len(season) >= 2
         for point in season
     ]
     return _spread(gaps) if 2 * len(gaps) > len(points) else math.inf
@@ -128,11 +159,11 @@ class Share(NamedTuple):
 
 
 def usual_rate(
-    periods: Sequence[Share], baseline: Share, now: Share, deviations: float, *, tails: float = LONG_TAILS
+    periods: Sequence[Share], baseline: Share, now: Share, strictness: Strictness, *, tails: float = LONG_TAILS
 ) -> Band:
     """The band of a rate."""
     noise = now.point._replace(variance=now.point.variance + baseline.point.variance)
-    band = usual([period.point for period in periods], noise, deviations, pooled=baseline.point.value, tails=tails)
+    band = usual([period.point for period in periods], noise, strictness, pooled=baseline.point.value, tails=tails)
     low, centre, high = (math.sin(min(max(angle, 0.0), math.pi / 2)) ** 2 for angle in band)
     # Counts are whole, and the scale overstates how rare a count of 0 is.
     return Band(low - 1 / now.rows, centre, high + 0.5 / now.rows)

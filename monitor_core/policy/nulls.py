@@ -3,7 +3,7 @@
 from statistics import median
 
 from monitor_core.policy.case import Case, Setting
-from monitor_core.policy.noise import USUAL_SHARE, Share, quantile, usual_rate
+from monitor_core.policy.noise import USUAL_SHARE, Share, odd_spell, quantile, usual_rate
 from monitor_core.policy.phrases import movement
 from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import ColumnSummary
@@ -37,23 +37,23 @@ def nulls(case: Case, column: ColumnSummary) -> Verdict:
 def _null_limit(setting: Setting, periods: list[Share], baseline: Share, now: Share) -> tuple[float, float]:
     """The usual null rate, and the one that breaches."""
     strictness = setting.strictness
-    _, normal, limit = usual_rate(periods, baseline, now, strictness.deviations, tails=1.0)
+    in_season = median([period.rate for period in periods if period.season == now.season] or [0.0])
+    spell = odd_spell([period.point for period in periods], may_be_ongoing=True)
+    if len(spell) > 2:
+        periods = [*periods[: spell.start], *periods[spell.stop :]]
+    _, normal, limit = usual_rate(periods, baseline, now, strictness, tails=1.0)
     rates = sorted(period.rate for period in periods) or [normal]
     present = 1 - normal
     if len(rates) >= 7:
         # However uneven the column, a large loss counts unless such losses are common.
-        _, _, by_chance = usual_rate([], baseline, now, strictness.deviations, tails=0)
+        _, _, by_chance = usual_rate([], baseline, now, strictness, tails=0)
         is_patchy = quantile(rates, 0.75) > normal + 0.05 * present
         common = rates[-1] + 0.2 * present if is_patchy else quantile(rates, USUAL_SHARE)
         limit = min(limit, max(by_chance, normal + GRAVE * strictness.floors * present, common + 0.05 * present))
-        limit = max(limit, _in_season(periods, now) + FLOOR * present)
+        limit = max(limit, in_season + FLOOR * present)
     # A column that has had gaps before needs a larger one.
     floor = min(FLOOR * present + 3 * max(rates[-1] - normal, 0), PATCHY_FLOOR * present)
     limit = max(limit, normal + floor * strictness.floors)
     # A sparse column may vary too much for any band, and still never have lost all its values.
     could_be_empty = (1 - (1 - rates[-1]) / 10) ** now.rows >= strictness.chance
     return normal, limit if could_be_empty else min(limit, 1.0)
-
-
-def _in_season(periods: list[Share], now: Share) -> float:
-    return median([period.rate for period in periods if period.season == now.season] or [0.0])

@@ -27,7 +27,7 @@ def positive_rate(case: Case, column: ColumnSummary) -> Verdict:
         return profile.bin_counts[values.index(positive)] if positive in values else dict(profile.top).get(positive, 0)
 
     periods, baseline, now = setting.shares(column, positives)
-    low, normal, high = usual_rate(periods, baseline, now, setting.strictness.deviations)
+    low, normal, high = usual_rate(periods, baseline, now, setting.strictness)
     floor = max(RATE_FLOOR * min(normal, 1 - normal), 1e-4) * setting.strictness.floors
     limit = max(high, normal + floor) if now.rate > normal else min(low, normal - floor)
     change = movement("predicted positives", normal, now.rate, is_percent=True)
@@ -61,7 +61,7 @@ def _tail(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     moved, anchor = movement(name, before, after), {"at": at, "normal": before, "onset": after}
     # Ties can leave the baseline's own tail empty.
     whole = Share(max(whole.hits, 0.01 * whole.rows), whole.rows)
-    limit = usual_rate(periods, whole, now, setting.strictness.deviations, tails=TAIL_TAILS).high
+    limit = usual_rate(periods, whole, now, setting.strictness, tails=TAIL_TAILS).high
     if now.rate >= limit:
         share = movement(f"values {beyond} {number(before)}", whole.rate, now.rate, is_percent=True)
         return case.breach("tail_share", now.rate, limit, f"{share}, {moved}", grave=False, **anchor)
@@ -75,5 +75,5 @@ def _usual_extreme(setting: Setting, column: ColumnSummary, side: int) -> float:
     furthest = side * (extreme(column.baseline, side) - middle)
     if len(points) < 7:
         return middle + side * 2 * furthest
-    band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness.deviations)
+    band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness)
     return middle + side * max(band.high, 1.25 * sorted(point.value for point in points)[-2])

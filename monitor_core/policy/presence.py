@@ -73,7 +73,7 @@ def volume(case: Case) -> Verdict:
     if is_young and len(sizes) > 1 and sizes[0][0] < sizes[1][0]:
         sizes = sizes[1:]
     points = [Point(math.log(size), 1 / size, season) for size, season in sizes]
-    band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness.deviations)
+    band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness)
     like = sorted(size for size, season in sizes if season == setting.season)
     normal = like[len(like) // 2] if like else math.exp(band.centre)
     power = setting.strictness.floors * (1 if len(sizes) >= 3 else 2)

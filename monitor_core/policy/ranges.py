@@ -43,6 +43,8 @@ def _far_out(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     setting, current, baseline = case.setting, column.current, column.baseline
     if not baseline.percentiles or not current.percentiles:
         return None
+    if column.role == "score" and 0 <= extreme(current, side) <= 1:
+        return None
     middle = baseline.percentiles[4]
     reach = side * (extreme(current, side) - middle)
     if reach <= FAR * (baseline.percentiles[-2] - baseline.percentiles[1]) / 2:

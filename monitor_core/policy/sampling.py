@@ -74,9 +74,8 @@ def _band(
         points = [Point(value, units[0] / max(size, 1), season) for value, size, season in periods]
         variance = units[1] * (1 / now + 1 / before)
     points = points if len(points) >= 3 or metric.name in COUNTS else []
-    deviations = setting.strictness.deviations
     return usual(
-        points, Point(0.0, variance, setting.season), deviations, pooled=None if points else pooled, tails=tails
+        points, Point(0.0, variance, setting.season), setting.strictness, pooled=None if points else pooled, tails=tails
     )
 
 
@@ -98,7 +97,7 @@ def _row_variance(metric: Metric, outcomes: Outcomes) -> float:
         return known
     if outcomes.confusion and "score" not in metric.inputs and (moved := _by_cells(metric, outcomes, value)):
         return moved
-    return (_LOSS_VARIATION * value) ** 2
+    return _LOSS_VARIATION**2 * value * value
 
 
 def _area_variance(scores: Scores) -> float:

@@ -68,7 +68,7 @@ def likelihood_ratio(before: Sequence[int], now: Sequence[int]) -> tuple[float, 
 
 
 def _pooling(column: ColumnSummary) -> Callable[[Profile], list[int]]:
-    """Counts of the values present. A category that may owe its bin to luck joins the others, or it would seem to fall."""
+    """Bin counts in which a category that may owe its bin to luck joins the others, or it would seem to fall."""
     if column.kind == "numeric":
         return lambda profile: profile.bin_counts[:-1]
     baseline, current = column.baseline, column.current
@@ -94,7 +94,7 @@ def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Prof
         points.append(Point(math.sqrt(beyond / rows), 0.0, season))
     strictness, ordinary = setting.strictness, 0.0
     if points:
-        ordinary = usual(points, Point(0.0, 0.0, setting.season), strictness.deviations, tails=SHAPE_TAILS).high
+        ordinary = usual(points, Point(0.0, 0.0, setting.season), strictness, tails=SHAPE_TAILS).high
         episodes = sum(point.value > 0 for point in points)
         if max(column.baseline.bin_counts[:-2]) / sum(whole) > (0.5 if episodes > 1 else 0.9):
             # Mostly one value, with episodes such as rain: those are too rare for a quantile to see.
@@ -119,16 +119,16 @@ def _location(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[P
 
     now = point(column.current, setting.season)
     now = now._replace(variance=now.variance + spread / total)
-    band = usual([point(*pair) for pair in periods], now, setting.strictness.deviations, pooled=0.0, tails=RANK_TAILS)
+    band = usual([point(*pair) for pair in periods], now, setting.strictness, pooled=0.0, tails=RANK_TAILS)
     by_rank = _excess(now.value, band)
     if len(periods) < 2 or by_rank >= 1 or column.role == "score":
         return by_rank
     # Ranks stop at the baseline's ends. The mean goes on, so it can leave a band that holds every rank.
-    by_chance = _excess(now.value, usual([], now, setting.strictness.deviations, pooled=0.0))
+    by_chance = _excess(now.value, usual([], now, setting.strictness, pooled=0.0))
     means = [Point(period.mean or 0.0, 0.0, season) for period, season in periods]
     std, mean = column.baseline.std or 0.0, column.current.mean or 0.0
     noise = Point(mean, std * std / column.current.count, setting.season)
-    by_mean = _excess(mean, usual(means, noise, setting.strictness.deviations, tails=MEAN_TAILS))
+    by_mean = _excess(mean, usual(means, noise, setting.strictness, tails=MEAN_TAILS))
     # In a long tail the mean moves without the bulk.
     return max(by_rank, min(by_mean, by_chance)) if abs(now.value) > RANK_END else by_rank
 

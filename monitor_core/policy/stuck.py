@@ -25,14 +25,14 @@ def stuck(case: Case, column: ColumnSummary) -> Verdict:
         return case.in_order(metric, None if column.redacted else current.std or current.unique, level, "varies again")
     if not column.baseline.count:
         return case.skip(metric, "the baseline has no values")
-    if is_dated(setting, column) and not case.recalled("varies"):
-        is_stuck, varies = breaks_weekly_cycle(setting, column), False
-    else:
-        varies = bool(case.recalled("varies")) or not is_constant(column.baseline)
-        chance = STUCK_CHANCE * setting.strictness.chance
-        is_stuck = bool(case.recalled("varies")) or _chance_of_constant(setting, column) < chance
-    if not is_stuck:
+    varies = bool(case.recalled("varies"))
+    if not varies and is_dated(setting, column):
+        if breaks_weekly_cycle(setting, column) and not current.unseen:
+            return case.breach(metric, level, level, "not the value that this weekday always has", grave=True)
+        return case.in_order(metric, level, change="follows the calendar")
+    if not varies and _chance_of_constant(setting, column) >= STUCK_CHANCE * setting.strictness.chance:
         return case.in_order(metric, level, absorbed=bool(case.anchor) and _is_as_lately(case, column))
+    varies = varies or not is_constant(column.baseline)
     if current.count < QUOTABLE_COUNT or column.redacted:
         value = "one value"
     else:

@@ -127,7 +127,6 @@ class OwnPolicy:
         if found is None:
             return case.skip(self.metric.name, "the baseline does not show what is ordinary")
         limit = None if found.limit is None else self.score(found.limit, baseline)
-        limit = limit if limit is not None and math.isfinite(limit) else None
         if found.holds:
             return replace(verdict, severity=None, threshold=limit, change=f"{verdict.change}, which is ordinary here")
         if self.policy.aggregate or not self.policy.levels:

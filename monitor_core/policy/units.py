@@ -60,7 +60,7 @@ def _size_limit(
     floor = math.log(least) * math.sqrt(setting.strictness.floors)
     points = [Point(math.log(_size(period) / normal), 0.0, season) for period, season in periods]
     now = Point(0.0, 0.0, setting.season)
-    band = usual(points, now, setting.strictness.deviations, pooled=0.0, tails=1.0)
+    band = usual(points, now, setting.strictness, pooled=0.0, tails=1.0)
     return normal * math.exp(min(max(band.high, floor), 200) if factor > 1 else min(band.low, -floor))
 
 

@@ -4,7 +4,7 @@ import re
 
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.dated import breaks_weekly_cycle, is_named_for_calendar
-from monitor_core.policy.noise import Share, usual_rate
+from monitor_core.policy.noise import LONGEST_SPELL, Share, usual_rate
 from monitor_core.policy.phrases import movement, percent
 from monitor_core.policy.verdict import Verdict
 from monitor_core.summary.columns import CATEGORY_BINS, QUOTABLE_COUNT, ColumnSummary, Profile
@@ -20,58 +20,54 @@ def unseen(case: Case, column: ColumnSummary) -> Verdict:
     setting, current, baseline = case.setting, column.current, column.baseline
     if not current.count or not baseline.count:
         return case.skip("unseen_share", f"the {'baseline' if current.count else 'window'} has no values")
-    if lasting := _still_respelled(case, column):
+    if case.recalled("usual"):
+        return _still_respelled(case, column)
+    if case.recalled("new") and (lasting := _still_new(case, column)):
         return lasting
     if not current.unseen and not case.anchor:
         return case.in_order("unseen_share", 0.0)
     periods, _, now = setting.shares(column, lambda profile: profile.unseen or 0)
     expected = Share(_seen_once(baseline), baseline.count)
     periods = periods if len(periods) >= 3 else []
-    _, normal, limit = usual_rate(periods, expected, now, setting.strictness.deviations, tails=1.0)
+    _, normal, limit = usual_rate(periods, expected, now, setting.strictness, tails=1.0)
     limit = max(limit, normal + FLOOR * setting.strictness.floors)
     if max([expected.rate, *(period.rate for period in periods)]) < 0.8 and current.count >= QUOTABLE_COUNT:
         limit = min(limit, 1.0)
     change = movement("unseen values", normal, now.rate, is_percent=True)
     if now.rate < limit or _is_next_date(setting, column):
-        absorbed = bool(case.anchor) and not case.recalled("usual") and _keeps_new_values(case, column)
+        absorbed = bool(case.recalled("new")) and _share_of(current, case.recalled("new")) >= FLOOR / 2
         return case.in_order("unseen_share", now.rate, min(limit, 1.0), change, absorbed=absorbed)
     known, listed = {value for value, _ in baseline.top}, len(baseline.top) == baseline.unique
-    if new := [value for value, count in current.top if listed and value not in known and _quotable(column, count)]:
-        change += ", such as " + ", ".join(f'"{value[:60]}"' for value in new[:3])
+    new = [(value, count) for value, count in current.top if listed and value not in known][:CATEGORY_BINS]
+    if quoted := [f'"{value[:60]}"' for value, count in new[:3] if count >= QUOTABLE_COUNT and not column.redacted]:
+        change += f", such as {', '.join(quoted)}"
     grave = now.rate - normal >= GRAVE
     common = {value_hash(value): count for value, count in baseline.top[:CATEGORY_BINS]}
     share = sum(common.values()) / baseline.count
     # New values beside the old ones are a drift, which may be absorbed. New values in their place are a fault.
     is_fault = grave and share >= 0.5 and _share_of(current, list(common)) < share / 2
-    return case.breach(
-        "unseen_share", now.rate, limit, change, grave=grave, usual=list(common) if is_fault else [], share=share
-    )
-
-
-def _quotable(column: ColumnSummary, count: int) -> bool:
-    return not column.redacted and count >= QUOTABLE_COUNT
+    usual = {"usual": list(common), "share": share}
+    anchor = usual if is_fault else {"new": [value_hash(value) for value, _ in new], "limit": limit}
+    return case.breach("unseen_share", now.rate, limit, change, grave=grave, **anchor)
 
 
 def _share_of(profile: Profile, hashes: list[int]) -> float:
     return sum(count for value, count in profile.top if value_hash(value) in hashes) / profile.count
 
 
-def _still_respelled(case: Case, column: ColumnSummary) -> Verdict | None:
-    if not (values := case.recalled("usual")):
-        return None
-    before, now = case.recalled("share"), _share_of(column.current, values)
-    change = f"the usual values made up {percent(before)}, and now {percent(now)}"
-    return case.lasts("unseen_share", 1 - now, 1 - before / 2, change) if now < before / 2 else None
+def _still_respelled(case: Case, column: ColumnSummary) -> Verdict:
+    before, now = case.recalled("share"), _share_of(column.current, case.recalled("usual"))
+    facts = ("unseen_share", 1 - now, 1 - before / 2, movement("the usual values", before, now, is_percent=True))
+    return case.lasts(*facts) if now < before / 2 else case.in_order(*facts)
 
 
-def _keeps_new_values(case: Case, column: ColumnSummary) -> bool:
-    """Whether the window is spread over bins that were empty before the breach began."""
+def _still_new(case: Case, column: ColumnSummary) -> Verdict | None:
+    """One period is enough to make a value seen, but not to make it usual."""
     before, since = case.setting.split(column.history, case.anchor or {})
-    if not since:
-        return not case.setting.baseline.is_fixed and not column.history
-    counts = column.current.bin_counts[:-1]
-    new = sum(count for at, count in enumerate(counts) if not any(one.bin_counts[at] for one in before if one.count))
-    return new + counts[-1] >= FLOOR / 2 * column.current.count
+    share, limit = _share_of(column.current, case.recalled("new")), case.recalled("limit")
+    if share < limit or not since or len(since) > LONGEST_SPELL * (len(before) + len(since)):
+        return None
+    return case.lasts("unseen_share", share, limit, f"the new values make up {percent(share)}")
 
 
 def _seen_once(baseline: Profile) -> float:
