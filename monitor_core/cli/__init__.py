@@ -2,13 +2,15 @@
 
 import gc
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
 from monitor_core import __version__
-from monitor_core.cli import alerts, backtest, check, demo, init, reference, runs
+from monitor_core.cli import alerts, backtest, check, dashboard, demo, init, prune, reference, runs, schema
 from monitor_core.errors import DriftlineError
+from monitor_core.secrets import mask
 
 # A traceback's local variables could show a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -19,8 +21,12 @@ app.command()(runs.run)
 app.command()(runs.backfill)
 app.command()(backtest.backtest)
 app.add_typer(alerts.app, name="alerts")
+app.command()(dashboard.serve)
+app.command()(dashboard.report)
 app.command()(runs.refresh_baseline)
+app.command()(prune.prune)
 app.command()(reference.metrics)
+app.command()(schema.schema)
 
 
 @app.callback(invoke_without_command=True)
@@ -39,3 +45,6 @@ def main() -> None:
     except DriftlineError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except Exception:
+        # A driver's own error may quote its URL.
+        sys.exit(mask(traceback.format_exc()))

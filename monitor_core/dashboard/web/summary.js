@@ -1,0 +1,96 @@
+// A monitor's first tab: what happened in the chosen window, and how it got there.
+
+import { h, icon } from "./dom.js";
+import { formatOf, has, metricName, number, percent, plural, segmentName, sentence, worsening } from "./format.js";
+import { driftMap } from "./heatmap.js";
+import { href, pane } from "./route.js";
+import { anyMetric, modelDrift, predictionStatistics } from "./trends.js";
+import { badge, card, empty, link, metricLabel, table, tag, tile } from "./widgets.js";
+
+const KEY_METRICS = { binary: ["rocauc", "accuracy", "f1"], multiclass: ["accuracy", "macro[f1]", "rocauc"], regression: ["mae", "rmse", "r2_score"] };
+
+/** What a breach or an incident is about, in a few words. */
+export function subjectOf({ column, metric }) {
+  return column ?? metricName(metric);
+}
+
+export function scopeOf({ model, segment }) {
+  return [has(model) && tag(model, "Model"), segment && tag(segmentName(segment), "Segment")];
+}
+
+/** The pane that shows the evidence for a breach or an incident. */
+export function evidenceFor(monitor, { column, model, segment }, run) {
+  const isMeasured = monitor.columns.some(({ name }) => name === column);
+  const kind = isMeasured ? "feature" : column === null && monitor.task !== "data" ? "model" : "run";
+  const listed = monitor.segments.some((one) => JSON.stringify(one) === JSON.stringify(segment));
+  return { ...pane({ pane: kind, column, of: model, at: run }), segment: listed ? JSON.stringify(segment) : null };
+}
+
+export function breachTable(view, breaches, most) {
+  const columns = [
+    ["Severity", (one) => badge(one.severity), ".tight"],
+    ["What", (one) => [link(evidenceFor(view.monitor, one, view.window.run), subjectOf(one)), scopeOf(one)], ".name"],
+    ["Change", (one) => one.change],
+    ["Threshold", (one) => number(one.threshold), ".number.optional"],
+    ["Policy", (one) => one.policy, ".muted.optional"],
+  ];
+  return table(columns, breaches, { most });
+}
+
+function tiles(view, models, run) {
+  const [first] = models;
+  const total = (part) => models.reduce((sum, model) => sum + model[part], 0);
+  const estimates = run.explanation?.models.find(({ model }) => model === first.model)?.estimates ?? [];
+  const performance = (KEY_METRICS[view.monitor.task] ?? []).filter((name) => first.metrics[name]).map((name) => {
+    const [metric, found] = [view.metric(name), first.metrics[name]];
+    const label = [metricLabel(metric), first.model !== null && ` · ${first.model}`];
+    const estimate = !view.segment && estimates.find((one) => one.metric === `estimated_${name}`);
+    if (!has(found.value) && estimate) {
+      return tile(label, `≈ ${number(estimate.value)}`, `estimated, ${number(estimate.low)} to ${number(estimate.high)}`);
+    }
+    const change = has(found.degradation) ? `${worsening(found.degradation)} than ${formatOf(metric)(found.baseline)}` : found.reason;
+    const remark = found.degradation === 0 ? "as in the baseline" : change;
+    return tile(label, formatOf(metric)(found.value), [found.provisional && has(found.value) && "provisional", remark].filter(Boolean).join(", "));
+  });
+  const features = models.flatMap((model) => model.columns).filter((column) => column.role === "feature");
+  const count = (some) => new Set(some.map(({ name }) => name)).size;
+  const breaching = run.breaches.filter((one) => view.shows(one.model) && JSON.stringify(one.segment) === String(view.segment));
+  const flagged = features.filter(({ name }) => breaching.some(({ column }) => column === name));
+  const coverage = first.metrics.label_coverage?.value;
+  return h(
+    ".tiles",
+    tile("Rows", number(total("rows")), has(coverage) && coverage < 1 ? `${percent(coverage)} labelled` : `${number(total("baseline_rows"))} in the baseline`),
+    tile("Features in breach", `${count(flagged)} of ${count(features)}`, `${count(features.filter((one) => one.metrics.psi?.value >= 0.2))} with PSI of 0.2 or more`),
+    performance,
+  );
+}
+
+function findings(view, run) {
+  const breaches = run.breaches.filter((one) => one.model === null || view.shows(one.model));
+  const sentences = run.explanation?.sentences ?? [];
+  const controls = [
+    view.monitor.task !== "data" && h("a.button", { href: href(pane({ pane: "model" })) }, icon("pane"), "Model detail"),
+    view.monitor.task === "data" && run.explanation && h("a.button", { href: href(pane({ pane: "model" })) }, "Explanation"),
+    h("a.button", { href: href(pane({ pane: "run" })) }, "How it was computed"),
+  ];
+  const unjudged = [...new Set(run.unjudged.map(({ reason }) => reason))];
+  const title = breaches.length ? `${breaches.length === 1 ? "1 breach" : `${number(breaches.length)} breaches`} in this window` : "No breach in this window";
+  const about = run.rows ? `${run.label}, ${plural(run.rows, "row")}` : `${run.label} has no rows`;
+  return card(title, { about, controls, wide: true }, [
+    sentences.length > 0 && h("ul.insights", sentences.map((text) => h("li", text))),
+    breaches.length > 0 && breachTable(view, breaches, 5),
+    !breaches.length && run.rows > 0 && unjudged.length > 0 && h("p.muted", `Not everything could be judged: ${unjudged.slice(0, 3).join("; ")}.`),
+    run.notes.map((note) => h("p.muted", sentence(note))),
+  ]);
+}
+
+export async function summary(view) {
+  const cards = Promise.all([modelDrift(view), anyMetric(view), driftMap(view), predictionStatistics(view)]);
+  const [run, detail] = await Promise.all([view.run(), view.ofRun("models")].map((asked) => asked.catch((error) => ({ error }))));
+  const models = detail.models?.filter(({ model }) => view.shows(model)) ?? [];
+  const [drift, metric, map, predictions] = await cards;
+  return [
+    models.length > 0 && !run.error && tiles(view, models, run),
+    h(".grid", run.error ? h(".card.wide", empty(run.error.message)) : await findings(view, run), drift, metric, drift ? [map, predictions] : [predictions, map]),
+  ];
+}

@@ -1,0 +1,57 @@
+// The levels at which a metric breaches, window by window, as dotted lines.
+
+import { cssValue } from "./dom.js";
+import { has } from "./format.js";
+
+function watches(view, policy, { model, column }) {
+  const pairs = Object.entries(JSON.parse(view.segment ?? "{}"));
+  const spellings = ["all", ...pairs.flatMap(([name, value]) => [name, `${name}=${value}`, name === "name" && value])];
+  const inSegment = policy.segments.length ? policy.segments.some((one) => spellings.includes(one)) : !pairs.length;
+  const isFeature = view.monitor.columns.some((one) => one.name === column && one.role === "feature");
+  const ofColumn = column === null || (policy.columns ? policy.columns.includes(column) : isFeature);
+  const ofModel = !policy.models.length || policy.models.includes(model);
+  return inSegment && ofColumn && ofModel && !policy.aggregate && !policy.own_baseline;
+}
+
+/** A policy's level in the metric's own unit. */
+function asValue({ compare, sign }, level, baseline) {
+  if (compare === "value" || !has(level)) return level;
+  if (!has(baseline) || !sign) return null;
+  return baseline + sign * level * (compare === "relative" ? Math.abs(baseline) : 1);
+}
+
+function levelsOf(view, line) {
+  const { policies } = view.monitor;
+  // Counts are judged against the baseline's count for one window, which a series does not hold.
+  const isCount = /^(row_count|count|null_count|infinite_count|tp|fp|tn|fn)$/.test(line.metric);
+  const written = policies
+    .filter((policy) => policy.metric === line.metric && watches(view, policy, line))
+    .filter((policy) => policy.compare === "value" || !isCount)
+    .flatMap((policy) =>
+      ["warning", "critical"].map((severity) => ({
+        severity,
+        values: line.baseline.map((baseline) => asValue(policy, policy[severity], baseline)),
+      })),
+    );
+  if (written.some(({ values }) => values.some(has)) || view.segment || line.column !== null) return written;
+  const calibrated = view.windows.map(({ limits }, at) => {
+    const limit = limits.find(({ model, metric }) => model === line.model && metric === line.metric);
+    const policy = policies.find(({ name }) => name === limit?.policy) ?? { compare: "value" };
+    return limit && !isCount && !policy.own_baseline ? asValue(policy, limit.threshold, line.baseline[at]) : null;
+  });
+  return [{ severity: "warning", values: calibrated }];
+}
+
+/** `convert` takes a level and its window's baseline to the chart's unit. Levels that models share are drawn once. */
+export function thresholds(view, lines, convert = (level) => level) {
+  const drawn = new Map();
+  for (const line of lines) {
+    for (const { severity, values: levels } of levelsOf(view, line)) {
+      const values = levels.map((level, at) => (has(level) ? convert(level, line.baseline[at]) : null));
+      const label = severity === "warning" ? "Warning threshold" : "Critical threshold";
+      const key = [severity, ...new Set(values.filter(has).map((value) => value.toPrecision(6)))].join();
+      drawn.set(key, { label, values, colour: cssValue(`${severity}-mark`), style: "dotted", width: 2, isLevel: true });
+    }
+  }
+  return [...drawn.values()];
+}
