@@ -1,12 +1,19 @@
 """Keeps credentials out of errors, logs, pages and the store."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 MASK = "***"
+SECRET_NAME = r"(?:password|passwd|pwd|secret|token|(?:api|access|private)_?key|credentials\w*)"
 
 _URL_PASSWORD = re.compile(r"(://[^/\s:]*:)(\S+)(@)")
-_NAMED_SECRET = re.compile(r"((?:password|passwd|pwd|secret|token|api_?key)=)([^&;\s]+)", re.IGNORECASE)
+_NAMED_SECRET = re.compile(rf"({SECRET_NAME}(?:=|%3D))([^&;\s]+)()", re.IGNORECASE)
+# In a text that is known to be one URL, a secret does not end at a space.
+_IN_ONE_URL = (
+    re.compile(r"(^\s*[\w+.-]+://[^/:]*:)(.+)(@)", re.DOTALL),
+    re.compile(rf"({SECRET_NAME}(?:=|%3D))([^&]+)()", re.IGNORECASE),
+)
+_IS_URL = re.compile(r"\s*[\w+.-]+://")
 # Masking a shorter one wherever it occurs would blank parts of ordinary words, and so give it away.
 _SHORTEST = 5
 _known: set[str] = set()
@@ -14,29 +21,48 @@ _known: set[str] = set()
 
 def remember(secret: str) -> None:
     """Mask this text from now on, in whatever a driver or a server says back."""
-    _known.update(form for form in (secret, unquote(secret)) if len(form) >= _SHORTEST)
+    plain = unquote(secret)
+    _known.update(form for form in (secret, plain, quote(plain, safe="", errors="replace")) if len(plain) >= _SHORTEST)
 
 
 def remember_url(url: str) -> None:
     """Remember the password and the secret parameters of a URL."""
-    for pattern in (_URL_PASSWORD, _NAMED_SECRET):
-        for match in pattern.finditer(url):
-            remember(match[2])
+    for secret in _secrets(url):
+        remember(secret)
 
 
 def mask(text: str) -> str:
     """The text without URL passwords or remembered secrets."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    return _NAMED_SECRET.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}\3", text))
+    return _blanked(text, (_URL_PASSWORD, _NAMED_SECRET))
+
+
+def mask_setting(value: str) -> str:
+    """One value of a monitor file, which may be a URL."""
+    return _blanked(value, _IN_ONE_URL if _IS_URL.match(value) else (_URL_PASSWORD, _NAMED_SECRET))
 
 
 def holds_secret(url: str) -> bool:
     """Whether a URL has a password or a secret parameter written out, rather than as `${VAR}`."""
-    found = (match[2] for pattern in (_URL_PASSWORD, _NAMED_SECRET) for match in pattern.finditer(url))
-    return any(not re.fullmatch(r"\$\{\w+\}", secret) for secret in found)
+    return any(not re.fullmatch(r"\$\{\w+\}", secret) for secret in _secrets(url))
+
+
+def has_bare_at(url: str) -> bool:
+    """Whether the password has an @ that is not encoded. Its rest would be taken for the host, and looked up."""
+    return bool(re.match(r"[^:]*://[^:/]*:[^@]*@(?:[^?]*|[^=]*)@", url))
 
 
 def without_credentials(url: str) -> str:
     """The URL without its user, password and secret parameters, to tell one database from another."""
-    return _NAMED_SECRET.sub("", re.sub(r"://\S*@", "://", url))
+    return _NAMED_SECRET.sub("", re.sub(r"://.*@", "://", url))
+
+
+def _secrets(url: str) -> list[str]:
+    return [match[2] for pattern in (*_IN_ONE_URL, _NAMED_SECRET) for match in pattern.finditer(url)]
+
+
+def _blanked(text: str, patterns: tuple[re.Pattern[str], ...]) -> str:
+    for pattern in patterns:
+        text = pattern.sub(rf"\1{MASK}\3", text)
+    return text

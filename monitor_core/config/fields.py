@@ -82,6 +82,8 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list, where a single item may stand without brackets."""
 Word = Annotated[T, BeforeValidator(lower_case)]
 """One of a few fixed words, in any letter case."""
-Duration = Annotated[timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string"})]
+Duration = Annotated[
+    timedelta, BeforeValidator(parse_duration), WithJsonSchema({"anyOf": [{"type": "string"}, {"const": 0}]})
+]
 ClassName = Annotated[str, BeforeValidator(class_name), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Severity = Literal["warning", "critical"]

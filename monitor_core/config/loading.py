@@ -13,7 +13,7 @@ from monitor_core.config.defaults import defaults_beside, is_defaults, monitor_f
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError, described
 from monitor_core.errors import ConfigError
-from monitor_core.secrets import MASK, mask
+from monitor_core.secrets import MASK, SECRET_NAME, mask_setting
 
 __all__ = ["build", "load", "monitor_files", "parse_settings", "read_settings"]
 
@@ -21,9 +21,21 @@ MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
 MOST_DEPTH = 20
 
+_TOO_LARGE = f"Settings hold at most {MOST_VALUES:,} values in {MOST_DEPTH} levels."
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 # The whole address under these keys is the credential.
 _SECRET_KEYS = frozenset({"slack", "webhook", "apprise", "headers"})
+
+# What is hard to see in a line that YAML refuses, or in the one before.
+_REMEDIES = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}": "Replace the no-break spaces, which come with text from a web page, by plain ones.",
+    "^```": "Remove the lines of ``` around the settings.",
+    "^---": "A file holds one monitor, so remove the --- and move what follows to a file of its own.",
+    r"[{\[].*\$\{": 'Between brackets, put a variable in quotes: "${NAME}".',
+    r'"[^"]*\\': "Put text that has a backslash in single quotes.",
+    r"^[\w -]+:[^\s/]": "Put a space after the colon.",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -78,16 +90,19 @@ def parse_settings(content: bytes, path: Path) -> dict[str, Any]:
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{path}: A monitor file holds at most {MOST_BYTES:,} bytes. Is this the right file?")
     try:
-        _check_depth(path, content)
+        _check_size(path, content)
         settings = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(
-            f"{path}{line}: Not valid YAML: {error.problem}. Indent with spaces, and quote text that holds : {{ or *."
-        ) from None
+        if "nesting depth" in str(error.problem):
+            raise ConfigError(f"{path}: {_TOO_LARGE}") from None
+        number = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = re.sub(r" '[!&*].*", "", str(error.problem))
+        raise ConfigError(f"{path}, line {number}: Not valid YAML: {cause}. {_remedy(content, number)}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path}: The file is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, KeyError, AttributeError):
+        raise ConfigError(f"{path}: A value does not fit its tag, such as !!int. Remove the tag.") from None
     if settings is None and is_defaults(path):
         return {}
     if not isinstance(settings, dict):
@@ -121,16 +136,31 @@ def build(
     raise SettingsError(marked, origin)
 
 
-def _check_depth(path: Path, content: bytes) -> None:
-    depth = 0
+def _remedy(content: bytes, number: int) -> str:
+    lines = "\n".join(line[:500].decode(errors="replace") for line in content.splitlines()[:number][-2:])
+    found = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, lines, re.MULTILINE))
+    return next(found, "Check the indentation and brackets, and quote text that holds : { or starts with * & ! % @.")
+
+
+def _check_size(path: Path, content: bytes) -> None:
+    """Count before anything is built, because YAML's aliases can make a small file endless."""
+    values, sizes = 0, dict[str | None, int]()
+    opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(content, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MOST_DEPTH:
-            raise ConfigError(f"{path}: Settings nest at most {MOST_DEPTH} levels deep.")
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        values += (
+            sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else isinstance(event, yaml.NodeEvent)
+        )
+        if values > MOST_VALUES or len(opened) > MOST_DEPTH:
+            raise ConfigError(f"{path}: {_TOO_LARGE}")
 
 
 class _Expansion:
-    """Fills in `${VAR}`. It counts values too, because YAML's aliases can make a small file endless."""
+    """Fills in `${VAR}`. It counts too, because an alias can stand inside what it names."""
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
@@ -141,7 +171,7 @@ class _Expansion:
     def of(self, value: Any, key: str, depth: int = 0) -> Any:
         self._values += 1
         if self._values > MOST_VALUES or depth > MOST_DEPTH:
-            raise ConfigError(f"{self._origin}Settings hold at most {MOST_VALUES:,} values in {MOST_DEPTH} levels.")
+            raise ConfigError(self._origin + _TOO_LARGE)
         if isinstance(value, Mapping):
             return {name: self.of(item, f"{key}.{name}".lstrip("."), depth + 1) for name, item in value.items()}
         if isinstance(value, list | tuple):
@@ -156,9 +186,14 @@ class _Expansion:
 
 def _masked(value: Any, *, secret: bool = False) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _masked(item, secret=secret or key in _SECRET_KEYS) for key, item in value.items()}
+        return {str(key): _masked(item, secret=secret or _is_secret(str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(item, secret=secret) for item in value]
-    if isinstance(value, bool | int | float | None) or _VARIABLE.fullmatch(str(value)):
+    if value is None or _VARIABLE.fullmatch(str(value)):
         return value
-    return MASK if secret else mask(str(value))
+    return MASK if secret else value if isinstance(value, bool | int | float) else mask_setting(str(value))
+
+
+def _is_secret(key: str) -> bool:
+    """A custom metric's parameters may hold one too."""
+    return key in _SECRET_KEYS or bool(re.fullmatch(rf"(\w+_)?{SECRET_NAME}", key, re.IGNORECASE))

@@ -16,6 +16,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError
 from monitor_core.errors import ConfigError, DriftlineError, UnavailableError, require
 from monitor_core.pipeline import StoreUrl, judged
+from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.reader import Observation, Reader
 from monitor_core.secrets import mask
 from monitor_core.setup.arrivals import Arrivals
@@ -74,7 +75,7 @@ def check(file: Path, *, store: StoreUrl = None, connections: Connections | None
     with checkup.trying("file"):
         monitor = load(file)
         checkup.monitor = monitor.name
-        checkup.add("file", "ok", f"A {monitor.task} monitor with a window of {monitor.window}.")
+        checkup.add("file", "ok", f"{monitor.name} is a valid {monitor.task} monitor.")
     with ExitStack() as held:
         with checkup.trying("store"):
             opened = _check_store(checkup, store, held)
@@ -100,6 +101,8 @@ def check_source(checkup: Checkup, monitor: Monitor, store: Store | None, connec
             empty = latest.describe(monitor.calendar.zone)
             checkup.add("source", "warning", f"The latest window, {empty}, has no rows: a run now reports no_data.")
         _describe_trial(checkup, reader, observation)
+        for advice in noisy_thresholds(monitor, observation.measured, second=observation.second):
+            checkup.add("policies", "warning", advice)
 
 
 def _has_all_columns(checkup: Checkup, monitor: Monitor, warehouses: Warehouses) -> bool:
@@ -181,7 +184,9 @@ def _check_channels(checkup: Checkup, monitor: Monitor, connections: Connections
                 _check_channel(channel, connections)
             except (ValueError, ConfigError) as error:
                 raise ConfigError(f"{name}: {error}") from None
-            checkup.add("channels", "ok", f"{name}: Its settings are in order. Nothing was sent.")
+            checkup.add(
+                "channels", "ok", f"{name}: Its settings are in order. `driftline alerts test` sends it a message."
+            )
 
 
 def _check_channel(channel: Channel, connections: Connections | None) -> None:

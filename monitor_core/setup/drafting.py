@@ -73,8 +73,7 @@ def draft(
         elif roles.task != "data":
             raise ConfigError("No column looks like a time. Name it with --timestamp, or give --task data.")
 
-    written = _from_folder(settings["source"], bare, file.parent)
-    shown, variable = _without_secret(written)
+    shown, variable = _without_secret(_from_folder(settings["source"], bare, file.parent))
     head = [f"name: {_scalar(name)}", _line(f"task: {roles.task}", "binary, multiclass, regression or data"), "source:"]
     rest = [
         *_column_lines(roles),
@@ -87,7 +86,7 @@ def draft(
         '#   - {slack: "${SLACK_WEBHOOK}", min_severity: critical}',
     ]
     text = "\n".join([*head, *(f"  {key}: {_scalar(value)}" for key, value in shown.items()), *rest, ""])
-    monitor = build(parse_settings(text.encode(), file) | {"source": written}, file=file)
+    monitor = build(parse_settings(text.encode(), file) | {"source": settings["source"]})
     checkup = Checkup(name)
     check_source(checkup, monitor, None, connections)
     if checkup.exit_status:

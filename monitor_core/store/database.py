@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
-from monitor_core.secrets import remember_url
+from monitor_core.secrets import has_bare_at, remember_url
 from monitor_core.store.schema import metadata
 from monitor_core.store.schema.runs import RESULTS_VIEW
 
@@ -34,7 +34,12 @@ def store_url(given: str | os.PathLike[str] | None = None) -> sa.URL:
     try:
         url = sa.make_url(text)
     except (ArgumentError, ValueError):
-        raise ConfigError("The store's URL cannot be read. Write it like postgresql://user:password@host/db.") from None
+        url = None
+    if url is None or has_bare_at(text):
+        raise ConfigError(
+            "The store's URL cannot be read. Write it like postgresql://user:password@host/db, with %40 for an @ in "
+            "the password."
+        )
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite":
@@ -95,6 +100,9 @@ class Store:
                 yield connection
         except DBAPIError as error:
             raise UnavailableError(f"Cannot use the store {self.url}: {error.orig}") from None
+        except self._engine.dialect.loaded_dbapi.Error as error:
+            # Measurements go straight through the driver.
+            raise UnavailableError(f"Cannot use the store {self.url}: {error}") from None
 
     def _migrate(self) -> None:
         with self.reading() as connection:

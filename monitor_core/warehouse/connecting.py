@@ -9,7 +9,7 @@ from sqlalchemy.exc import ArgumentError
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import ConfigError
-from monitor_core.secrets import remember_url
+from monitor_core.secrets import has_bare_at, remember_url
 from monitor_core.warehouse.alchemy import Alchemy
 from monitor_core.warehouse.base import Warehouse
 from monitor_core.warehouse.csv_types import Hints
@@ -59,7 +59,7 @@ def _url(monitor: Monitor, connections: Connections | None) -> sa.URL:
         url = sa.make_url(text)
     except (ArgumentError, ValueError):
         url = None
-    if url is None or "@" in (url.host or ""):
+    if url is None or has_bare_at(text):
         raise ConfigError(
             "source.url: Write it like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
         )

@@ -88,9 +88,10 @@ class CsvFiles:
         if not self._settings.encoding:
             return file
         copy = self._scratch.joinpath(*(part for part in Path(f"{file}.csv").parts[1:] if part != ".."))
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with self._opened(file) as stream, copy.open("w", encoding="utf-8") as out:
-            shutil.copyfileobj(stream, out)
+        with self._opened(file) as stream:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with copy.open("w", encoding="utf-8") as out:
+                shutil.copyfileobj(stream, out)
         return str(copy)
 
     def _layout(self, file: str) -> _Layout | None:

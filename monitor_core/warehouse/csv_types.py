@@ -26,7 +26,7 @@ _MINUS, _MONEY = "\N{MINUS SIGN}", "$€£¥"
 _ALWAYS_MISSING = ("NULL", "null", r"\N", "#N/A", "NaN", "nan", "NaT", "<NA>")
 # In a column of text, these may also be Namibia or North America.
 _DOUBTFUL = ("NA", "N/A")
-# With no more numbers than this, a column such as 1, 2, 3, 4+ holds categories.
+# With no more values than this, a column such as 1, 2, 3, 4+ holds categories.
 _FEW_NUMBERS = 10
 
 
@@ -55,7 +55,12 @@ _ISO = {
     "TIMESTAMP": rf"\d{{4}}-\d\d-\d\d[ T]{_CLOCK}",
     "TIMESTAMPTZ": rf"\d{{4}}-\d\d-\d\d[ T]{_CLOCK}(?:Z| UTC|[-+]\d\d(?::?\d\d)?)",
 }
-_OTHERS = {"BOOLEAN": "(?i:true|false)", "time": f"{ANY_DATE}|{_CLOCK}"}
+_OTHERS = {
+    "BOOLEAN": "(?i:true|false)",
+    "time": f"{ANY_DATE}|{_CLOCK}",
+    # As accountants write a loss, or with a unit.
+    "dressed": r"\(\pS?[\d.,]+\)|[\d.,]+-|-?\d[\d.,]* [\pL°/]{1,10}|-?\d+[.,]\d+[\pL°/]{1,5}",
+}
 
 Query = Callable[[str], list[tuple[Any, ...]]]
 
@@ -191,13 +196,13 @@ class Typing:
         if kinds <= {"time", *_ISO}:
             self.remarks[name] = Remark("other")
             return value
-        if 2 * cells.numbers > cells.kinds.total() and name not in self._categories:
+        if 2 * (cells.numbers + cells.kinds["dressed"]) > cells.kinds.total() and name not in self._categories:
             return self._mostly_numbers(name, value, decimal)
         if self._settings.missing is None and (doubtful := cells.missing & set(_DOUBTFUL)):
             meaning = "no value, as it does among the numbers" if doubtful & missing else "a category"
             note = f"In {name}, {listing(doubtful)} stands for {meaning}. To say otherwise, set {self._key}.missing."
             self.remarks[name] = Remark(note=note, is_for_any_role=True)
-        return _without(column, cells.missing & missing)
+        return f"nfc_normalize({_without(column, cells.missing & missing)})"
 
     def _merges(self, text: str, number: str) -> bool:
         """Whether reading codes as numbers would join two of them, such as 250.1 and 250.10."""
@@ -207,11 +212,11 @@ class Typing:
     def _mostly_numbers(self, name: str, value: str, decimal: str) -> str:
         """The cells that are no numbers stay as they are, for the run to report in the windows that have them."""
         cells, is_number = self._cells[name], _matches(value, _NUMBERS[decimal])
-        ((distinct,),) = self._query(f"SELECT count(DISTINCT {value}) FROM {self._table} WHERE {is_number}")
+        ((distinct,),) = self._query(f"SELECT count(DISTINCT {value}) FROM {self._table}")
         is_quantity = distinct > _FEW_NUMBERS or bool(cells.marks)
         taken = "so a window that has them cannot be measured" if is_quantity else "so it is read as categories"
         note = (
-            f"{name} has text or mixed units among its numbers, {taken}. List what means no value under "
+            f"{name} has text or units among its numbers, {taken}. List what means no value under "
             f"{self._key}.missing, or the column under {self._key}.text."
         )
         self.remarks[name] = Remark("number" if is_quantity else None, note)

@@ -48,7 +48,10 @@ class Embedded(Warehouse):
         """The files behind each relation that reads Parquet."""
         self.in_memory: dict[str, pa.Table] = {}
         self._relations: dict[str, str] = {}
-        self._spill = tempfile.TemporaryDirectory(prefix="driftline-")
+        try:
+            self._spill = tempfile.TemporaryDirectory(prefix="driftline-")
+        except OSError as error:
+            raise UnavailableError(f"Cannot make a temporary folder: {error.strerror}. Is the disk full?") from None
         self.connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
         )
@@ -58,6 +61,8 @@ class Embedded(Warehouse):
                 raise DataError(f"There is no DuckDB database at {database}. Check source.url.")
             name = self.quote(Path(database).stem.replace("memory", "warehouse"))
             self.execute(f"ATTACH {text_literal(database)} AS {name} (READ_ONLY); USE {name}")
+        # A plain SELECT could otherwise call enable_logging, which writes files.
+        self.execute("SET lock_configuration = true")
 
     def close(self) -> None:
         self.connection.close()
@@ -97,7 +102,7 @@ class Embedded(Warehouse):
 
     def _select(self, sql: str) -> duckdb.DuckDBPyRelation:
         statement, *others = self.connection.extract_statements(sql)
-        if others:
+        if others or statement.type.name not in ("SELECT", "EXPLAIN"):
             raise DataError("A monitor's query must be a single SELECT statement.")
         return self.connection.sql(statement)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from monitor_core.config.columns import Segmentation
 from monitor_core.config.monitor import Monitor
@@ -37,10 +38,10 @@ class Table:
         self._alias = alias
         self._folded: dict[str, list[str]] = {}
         for name in self.types:
-            self._folded.setdefault(name.strip().casefold(), []).append(name)
+            self._folded.setdefault(_folded(name), []).append(name)
 
     def stored_name(self, name: str) -> str | None:
-        matches = self._folded.get(name.strip().casefold(), [])
+        matches = self._folded.get(_folded(name), [])
         return name if name in self.types else matches[0] if len(matches) == 1 else None
 
     def find(self, name: str | None) -> Field | None:
@@ -170,6 +171,10 @@ LEFT JOIN (
   ) matched
   GROUP BY {keys}
 ) found ON {on}"""
+
+
+def _folded(name: str) -> str:
+    return normalize("NFKC", name).strip().casefold()
 
 
 def is_derived(field: Field) -> bool:

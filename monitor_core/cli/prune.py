@@ -1,0 +1,49 @@
+"""`driftline prune`: the only command that deletes history."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor_core.cli.options import Json, StoreOption
+from monitor_core.cli.output import print_json
+from monitor_core.errors import ConfigError, suggest
+
+_NOUNS = {"runs": "revisions", "outbox": "messages", "baselines": "parts of snapshots", "checks": "quality results"}
+
+
+def prune(
+    keep: Annotated[str, typer.Option(metavar="DURATION", help="How much history to keep, such as '400 days'.")],
+    monitor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this monitor. Default: all.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would be deleted.")] = False,
+    store: StoreOption = None,
+    as_json: Json = False,
+) -> None:
+    """Delete results, closed incidents and sent messages that are older than a retention period."""
+    from monitor_core.config.fields import parse_duration
+    from monitor_core.store import pruning
+    from monitor_core.store.database import Store, store_url
+
+    try:
+        period = parse_duration(keep)
+    except ValueError as error:
+        raise ConfigError(f"--keep: {error}") from None
+    if period.days < 1:
+        # Someone who writes 6m may mean months.
+        raise ConfigError(f"--keep: {keep!r} is less than a day. Write it in days or weeks, like '180 days'.")
+    url, now = store_url(store), datetime.now(UTC)
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+        raise ConfigError(f"There is no store at {url.database}. Name it with --store.")
+    with Store(store) as opened:
+        with opened.reading() as connection:
+            names = pruning.stored_monitors(connection)
+        if monitor and monitor not in names:
+            raise ConfigError(f"--monitor: The store has nothing for {monitor!r}. {suggest(monitor, names)}")
+        for name in [monitor] if monitor else names:
+            counts = pruning.prune(opened, name, now - period, now=now, dry_run=dry_run)
+            if as_json:
+                print_json({"monitor": name, "dry_run": dry_run, "deleted": counts})
+                continue
+            deleted = ", ".join(f"{count:,} {_NOUNS.get(table, table)}" for table, count in counts.items() if count)
+            print(f"{name}: {'would delete' if dry_run else 'deleted'} {deleted or 'nothing'}.")
