@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,26 +15,36 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.engines.base import Request
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import ConfigError
+from monitor_core.explain.explaining import explain_models
+from monitor_core.explain.predicting import Predict
+from monitor_core.explain.rows import draw
+from monitor_core.explain.watching import add_estimates
 from monitor_core.metrics.measuring import measure
 from monitor_core.policy.judging import judge
+from monitor_core.quality.checking import Checker
+from monitor_core.quality.verdicts import with_checks
 from monitor_core.results import Result
 from monitor_core.warehouse.embedded import Embedded
 from monitor_core.warehouse.features import find_features
 from monitor_core.warehouse.log import Log
 
 
-def compare(baseline: Any, current: Any, **settings: Any) -> Result:
+def compare(baseline: Any, current: Any, *, explain: bool | str = False, **settings: Any) -> Result:
     """All that a run measures and judges, for two frames: pandas, or anything that speaks Arrow.
 
     Settings are those of a monitor file, and the keys of `columns` may be given directly:
     `compare(train, today, task="binary", score="p", label="y", segments=["country"])`.
+    With `explain=True` the result is explained too, and `predict` may be the model's function itself.
     """
-    return _measure(_monitor({"name": "comparison", **settings}), _arrow(current), _arrow(baseline))
+    predict = settings.pop("predict") if callable(settings.get("predict")) else None
+    when = explain if isinstance(explain, str) else "always" if explain else "never"
+    monitor = _monitor({"name": "comparison", "explain": when, **settings})
+    return _measure(monitor, _arrow(current), _arrow(baseline), predict)
 
 
 def evaluate(frame: Any, **settings: Any) -> Result:
     """One frame's `metrics`, `confusion_matrix` and `per_class`. Settings are as for `compare`."""
-    monitor = _monitor({"name": "evaluation", "numeric": [], "disable": "all", **settings})
+    monitor = _monitor({"name": "evaluation", "numeric": [], "disable": "all", "explain": "never", **settings})
     if not monitor.label_column:
         raise ConfigError("evaluate needs label= and prediction= or score=, each the name of a column.")
     return _measure(monitor, _arrow(frame), None)
@@ -53,16 +64,26 @@ def _monitor(settings: dict[str, Any]) -> Monitor:
     return build({"task": task, **settings, **places, "columns": columns}, frames=True)
 
 
-def _measure(monitor: Monitor, current: pa.Table, baseline: pa.Table | None) -> Result:
+def _measure(monitor: Monitor, current: pa.Table, baseline: pa.Table | None, predict: Predict | None = None) -> Result:
     now = datetime.now(UTC)
     with Embedded(monitor.timezone) as warehouse:
         warehouse.register("current", current)
         log = Log(warehouse, monitor)
         table = None if baseline is None else Log(warehouse, monitor, warehouse.register("baseline", baseline))
-        engine = LocalEngine(log, find_features(log, {}, [table] if table else []))
-        (reading,) = engine.summarize([Request(monitor.window_as_of(now), table=table)], now)
-    measured = measure(reading.summary, monitor.measured.values())
-    result = Result.of(monitor, measured, judge(monitor, measured, second={}, anchors={}), engine=engine.name)
+        features = find_features(log, {}, [table] if table else [])
+        engine = LocalEngine(log, features)
+        request = Request(monitor.window_as_of(now), table=table)
+        (reading,) = engine.summarize([request], now)
+        measured, rows = measure(reading.summary, monitor.measured.values()), reading.summary.rows
+        if monitor.estimates:
+            add_estimates(measured, engine, log, request, now)
+        checks = Checker(log, features, engine, now, None).check(request.window, rows) if monitor.checks else []
+        verdicts = with_checks(judge(monitor, measured, second={}, anchors={}), checks)
+        result = Result.of(monitor, measured, verdicts, engine=engine.name, checks=checks)
+        if monitor.explain == "always" or (monitor.explain == "on_breach" and result.crossings):
+            models = draw(engine, log, request, result.summaries, now, final=result.final)
+            deadline = time.monotonic() + monitor.explain_timeout.total_seconds()
+            result.explanation = explain_models(models, result, predict, deadline)
     result.window = None
     return result
 

@@ -13,12 +13,15 @@ from monitor_core.alerts.tracking import MessageContext, Tracker
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError, DataError
+from monitor_core.explain.stored import explain_result, explain_run
 from monitor_core.policy.judging import judge
+from monitor_core.quality.verdicts import with_checks
 from monitor_core.reader import Observation, Reader
 from monitor_core.results import Result
 from monitor_core.store import runs
 from monitor_core.store.baselines import source_key
 from monitor_core.store.database import Store
+from monitor_core.store.quality import load_checks, save_checks
 from monitor_core.warehouse.connecting import Connections, Warehouses
 from monitor_core.windows import Window
 
@@ -46,13 +49,37 @@ def run(
     """
     moment = datetime.now(UTC) if as_of is None else monitor.calendar.instant(moment_from(as_of, "as_of"))
     with Store(store) as opened:
+        check_quality(monitor, opened, moment, connections=connections)
         result = measure_and_judge(
             monitor, opened, moment, catch_up=as_of is None, notify=notify, force=force, connections=connections
         )
+        explained = explain(monitor, opened, moment, connections=connections, result=result)
         on_stored(result)
         if notify:
-            deliver(monitor, opened, connections=connections).raise_for_failures()
+            deliver(monitor, opened, connections=connections, explained=explained).raise_for_failures()
     return result
+
+
+def check_quality(monitor: Monitor, store: Store, as_of: datetime, *, connections: Connections | None = None) -> None:
+    """Run the expectations on the window and store what they find, for `measure_and_judge` to alert on."""
+    if monitor.checks:
+        window = monitor.window_as_of(as_of)
+        with Warehouses(monitor, connections) as warehouses:
+            reader = Reader(monitor, warehouses, store, window, as_of)
+            if rows := reader.engine.tally([window], as_of)[window].rows:
+                reader.inspector.check_ahead(store, window, rows)
+
+
+def explain(
+    monitor: Monitor,
+    store: Store,
+    as_of: datetime,
+    *,
+    connections: Connections | None = None,
+    result: Result | None = None,
+) -> list[str]:
+    """Explain the stored window, and its `result` if given. Returns the sentences that alerts quote; never raises."""
+    return explain_run(monitor, store, monitor.window_as_of(as_of), connections, result)
 
 
 def measure_and_judge(
@@ -125,6 +152,7 @@ def backfill(
     store: StoreUrl = None,
     force: bool = False,
     connections: Connections | None = None,
+    explain: bool = False,
     on_stored: Callable[[Result], None] = lambda _: None,
 ) -> int:
     """Store each window that starts on these dates, both included, and count them. Nothing is sent."""
@@ -138,6 +166,8 @@ def backfill(
                 _record_progress(connection, reader, (None, None))
             count += len(results)
             for result in results:
+                if explain:
+                    explain_result(monitor, opened, result, connections)
                 on_stored(result)
     return count
 
@@ -161,7 +191,7 @@ def refresh_baselines(monitor: Monitor, *, store: StoreUrl = None, connections: 
         reader = Reader(monitor, warehouses, opened, nothing, now, refresh=True)
         if not any(fixed := [one.baseline.is_fixed for one in reader.comparisons]):
             raise ConfigError(f"{monitor.name} has no fixed baseline, so there is nothing to refresh.")
-        next(reader.observe([nothing]))
+        next(reader.observe([nothing], check=False))
         with opened.writing(monitor.name) as connection:
             rows = [count for count, is_fixed in zip(reader.save_baselines(connection), fixed, strict=True) if is_fixed]
             if not all(rows):
@@ -182,20 +212,21 @@ def windows_starting(monitor: Monitor, first: date | str, last: date | str) -> l
 
 def judged(monitor: Monitor, observation: Observation, tracker: Tracker | None, *, as_of: datetime) -> Result:
     """Apply the policies and, given a tracker, move its incidents."""
-    measured, window = observation.measured, observation.window
+    measured, window, checks = observation.measured, observation.window, observation.checks
     if tracker is None:
-        verdicts = judge(monitor, measured, second=observation.second, anchors={})
-        return Result.of(monitor, measured, verdicts, engine=observation.engine)
+        verdicts = with_checks(judge(monitor, measured, second=observation.second, anchors={}), checks)
+        return Result.of(monitor, measured, verdicts, engine=observation.engine, checks=checks)
     # An incident says nothing of the windows before it began.
     later = {incident.subject for incident in tracker.incidents if incident.since > window}
     anchors = {subject: anchor for subject, anchor in tracker.anchors.items() if subject not in later}
-    verdicts = judge(monitor, measured, second=observation.second, anchors=anchors)
+    verdicts = with_checks(judge(monitor, measured, second=observation.second, anchors=anchors), checks)
     tracker.advance(window, verdicts, as_of=as_of)
     return Result.of(
         monitor,
         measured,
         [verdict for verdict in verdicts if not tracker.accepted(verdict.subject)],
         engine=observation.engine,
+        checks=checks,
         incidents=[incident for incident in tracker.incidents if incident.since <= window],
     )
 
@@ -217,6 +248,7 @@ def _record(
         and ((old.row_count and not stamp.rows) or (old.baseline_row_count and not stamp.baseline_rows))
     ):
         kept = runs.load_result(connection, old, monitor.calendar.zone)
+        kept.checks = load_checks(connection, monitor.name, observation.window)
         gone = "baseline's" if stamp.rows else "window's"
         kept.notes = [
             f"The {gone} rows are gone, so this is the stored result. To replace it, use --force.",
@@ -228,6 +260,7 @@ def _record(
         stamp = replace(stamp, own="")
     result = judged(monitor, observation, tracker, as_of=reader.now)
     runs.save_run(connection, result, observation.window, stamp, observation.provenance | {"run_url": run_url})
+    save_checks(connection, monitor.name, observation.window, result.checks)
     return result
 
 

@@ -1,9 +1,11 @@
 """Reads a monitor's windows from its warehouse and measures them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -14,6 +16,8 @@ from monitor_core.engines.base import Reading, Request, Tally
 from monitor_core.engines.choosing import choose_engine
 from monitor_core.engines.labels import labels_are_in
 from monitor_core.metrics.measuring import Measured, measure
+from monitor_core.quality.inspecting import Inspector
+from monitor_core.quality.model import CheckResult
 from monitor_core.store.baselines import digest, source_key
 from monitor_core.store.database import Store
 from monitor_core.store.runs import Progress, Stamp, load_progress
@@ -22,6 +26,9 @@ from monitor_core.warehouse.features import find_features
 from monitor_core.warehouse.log import Log
 from monitor_core.warehouse.timestamps import merged
 from monitor_core.windows import Window
+
+if TYPE_CHECKING:
+    from monitor_core.quality.checking import Checker
 
 # What one read may hold: bytes for each row's keys and working copies, and summaries of a column in a group.
 _ROW_BYTES = 120
@@ -39,6 +46,7 @@ class Observation:
     engine: str
     stamp: Stamp
     provenance: dict[str, Any]
+    checks: list[CheckResult]
 
 
 class Reader:
@@ -69,8 +77,10 @@ class Reader:
         self.engine = choose_engine(self.log, self.features, self._periods([newest]), tables)
         for comparison in self.comparisons:
             comparison.prepare(store, self.features, self.engine, now, refresh=refresh)
+        self._connections = warehouses.connections
+        self.inspector = Inspector(monitor, store, self._checker)
 
-    def observe(self, windows: Sequence[Window]) -> Iterator[Observation]:
+    def observe(self, windows: Sequence[Window], *, check: bool = True) -> Iterator[Observation]:
         """The windows in order, as many from each read as memory allows."""
         metrics = self.monitor.measured.values()
         # The most that there can be, until a read shows how many there are.
@@ -86,11 +96,15 @@ class Reader:
                 for comparison, some, reading in zip(self.comparisons, requests, own, strict=True):
                     comparison.receive(some[at], reading)
                     against[comparison.baseline] = measure(reading.summary, metrics)
+                    if self.monitor.estimates:
+                        from monitor_core.explain.watching import add_estimates
+
+                        add_estimates(against[comparison.baseline], self.engine, self.log, some[at], self.now)
                 stamp = self._stamp(window, own[0].tallies, own[0].summary.baseline_rows)
                 main = against[self.monitor.main_baseline]
-                yield Observation(
-                    window, main, against, self.engine.name, stamp, self._provenance(requests[0][at], own[0])
-                )
+                checks = self.inspector.results(window, stamp.rows) if check else []
+                provenance = self._provenance(requests[0][at], own[0])
+                yield Observation(window, main, against, self.engine.name, stamp, provenance, checks)
 
     def out_of_date(self, stored: Mapping[Window, Stamp]) -> list[Window]:
         """The stored windows whose rows or labels have changed, or whose wait has ended.
@@ -113,6 +127,11 @@ class Reader:
 
     def save_baselines(self, connection: sa.Connection) -> list[int]:
         return [comparison.save(connection) for comparison in self.comparisons]
+
+    def _checker(self) -> Checker:
+        from monitor_core.quality.checking import Checker
+
+        return Checker(self.log, self.features, self.engine, self.now, self._connections)
 
     def _watched(self, window: Window) -> list[Window]:
         """The window, then the periods in which late rows and labels would change its numbers."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from monitor_core.metrics.measuring import Measured
 from monitor_core.metrics.metric import Measurement
 from monitor_core.policy.incidents import Incident
 from monitor_core.policy.verdict import Verdict
+from monitor_core.quality.model import CheckResult
 from monitor_core.tables import Tables
 from monitor_core.windows import Window
 
@@ -54,6 +55,7 @@ class Result(Tables):
         verdicts: Sequence[Verdict],
         *,
         engine: str,
+        checks: Sequence[CheckResult] = (),
         incidents: Sequence[Incident] = (),
     ) -> Result:
         summary, zone = measured.summary, monitor.calendar.zone
@@ -79,6 +81,7 @@ class Result(Tables):
             ],
             incidents=[incident.as_json(zone) for incident in incidents],
             notes=summary.notes,
+            checks=list(checks),
         )
 
     def __repr__(self) -> str:
@@ -98,6 +101,8 @@ class Result(Tables):
             "unjudged": self.unjudged,
             "incidents": self.incidents,
             "notes": self.notes,
+            "checks": list(map(asdict, self.checks)),
+            "explanation": self.explanation and self.explanation.as_json(),
         }
         return content | {"measurements": list(map(self._measurement_json, self.values))} if measurements else content
 

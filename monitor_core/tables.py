@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from monitor_core.errors import ConfigError, suggest
+from monitor_core.explain.model import Estimate, Explanation, FeatureWeight, Hotspot
 from monitor_core.metrics import curves
 from monitor_core.metrics.curves import CURVES, Row
 from monitor_core.metrics.metric import Measurement
 from monitor_core.metrics.registry import BUILT_IN
+from monitor_core.quality.model import CheckResult
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.groups import Summary, describe_segment
 
@@ -38,6 +40,8 @@ class Tables(ABC):
 
     values: list[Measurement] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
+    explanation: Explanation | None = None
 
     @property
     def measurements(self) -> pd.DataFrame:
@@ -85,6 +89,25 @@ class Tables(ABC):
         table = self.curve("per_class").set_index([*self._levels, "class"])
         return table.astype({name: float for name in table if name != "support"})
 
+    @property
+    def quality(self) -> pd.DataFrame:
+        """What each expectation found."""
+        return data_frame(map(asdict, self.checks), [one.name for one in fields(CheckResult)]).set_index("name")
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """Each feature's impact on the model, and its part in the drift."""
+        return self._explained("features", FeatureWeight)
+
+    @property
+    def hotspots(self) -> pd.DataFrame:
+        return self._explained("hotspots", Hotspot)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Estimated performance, each with a 90% interval."""
+        return self._explained("estimates", Estimate)
+
     def curve(self, name: str, *, baseline: bool = False) -> pd.DataFrame:
         """One of the curves that `driftline metrics` lists."""
         if name not in CURVES:
@@ -114,6 +137,11 @@ class Tables(ABC):
     def _levels(self) -> list[str]:
         return [name for name in ("model", "segment") if any(getattr(one.group, name) for one in self.summaries)]
 
+    def _explained(self, part: str, kind: type[FeatureWeight | Hotspot | Estimate]) -> pd.DataFrame:
+        models = self.explanation.as_json()["models"] if self.explanation else []
+        rows = ({"model": model["model"], **row} for model in models for row in model[part])
+        return data_frame(rows, [*{"model"}.intersection(self._levels), *(one.name for one in fields(kind))])
+
     def _by_column(self, family: str) -> pd.DataFrame:
         names = [metric.name for metric in BUILT_IN if metric.family == family]
         table = self.measurements
@@ -140,10 +168,15 @@ class Tables(ABC):
 
     def _repr_html_(self) -> str:
         title, notes = self._caption()
+        notes = [*notes, *(self.explanation.sentences if self.explanation else ())]
         metrics, drift = self.metrics, self.drift
         sections = {
             "Breaches": self.breaches.dropna(axis=1, how="all"),
             "Metrics": metrics[["value", "baseline", "degradation", "reason", "note"]].dropna(axis=1, how="all"),
+            "Data quality": self.quality[["status", "detail"]],
+            "Estimated performance": self.estimates,
+            "Hotspots": self.hotspots,
+            "Feature importance": self.importance,
             "Confusion matrix": self.confusion_matrix,
             "Drift": drift.dropna(how="all").sort_values("psi", ascending=False) if "psi" in drift else drift,
         }

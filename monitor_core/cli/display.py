@@ -50,6 +50,9 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Text | st
 
 
 def show_result(monitor: Monitor, result: Result, out: TextIO) -> None:
+    # It is written with this module's tables.
+    from monitor_core.cli.findings import show_findings
+
     console = Console(file=out, highlight=False)
     for earlier in result.earlier:
         console.print(_heading(earlier), plain(f"(also stored, revision {earlier.revision})", "dim"))
@@ -61,6 +64,7 @@ def show_result(monitor: Monitor, result: Result, out: TextIO) -> None:
     for part in (_breaches(result), _incidents(result), _performance(monitor, result, whole), _drift(whole)):
         if part.row_count:
             console.print(part)
+    show_findings(result, console)
     reasons: dict[str, list[str]] = {}
     for skipped in result.unjudged if result.status != "no_data" else ():
         reasons.setdefault(skipped["reason"], []).append(skipped["policy"])

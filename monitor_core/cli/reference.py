@@ -10,6 +10,7 @@ from monitor_core.cli.options import Json
 from monitor_core.cli.output import print_json
 
 _FAMILIES = {"window": "The window", "profile": "Profiles", "drift": "Drift", "performance": "Performance"}
+_FAMILIES["estimate"] = "Estimated performance"
 _HEADINGS = ("Name", "For", "Better", "Definition")
 
 

@@ -67,6 +67,7 @@ def backfill(
     as_json: Json = False,
     fail_on: FailOn = None,
     force: Force = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Explain each window too, which is slower.")] = False,
 ) -> None:
     """Store each window that starts on these dates, both included. Sends nothing."""
     from monitor_core import pipeline
@@ -87,7 +88,14 @@ def backfill(
                 print_json(result.as_json(), out)
 
         pipeline.backfill(
-            monitor, first, last, store=store, force=force, connections=airflow_connections(), on_stored=note
+            monitor,
+            first,
+            last,
+            store=store,
+            force=force,
+            explain=explain,
+            connections=airflow_connections(),
+            on_stored=note,
         )
     if not as_json:
         counts = ", ".join(f"{statuses.count(status):,} {status}" for status in dict.fromkeys(sorted(statuses)))

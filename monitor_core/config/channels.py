@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from monitor_core.config.expectations import EXPECTATIONS, group_of, policy_of
 from monitor_core.config.fields import Many, Section, Severity, Word
 from monitor_core.config.policies import DEFAULT_POLICIES
 from monitor_core.errors import suggest
@@ -140,7 +141,7 @@ class Channel(Section):
 
     def wants(self, policy: str, severity: Severity) -> bool:
         reaches = severity == "critical" or self.min_severity == "warning"
-        return reaches and (not self.policies or policy in self.policies)
+        return reaches and (not self.policies or policy in self.policies or group_of(policy) in self.policies)
 
     @model_validator(mode="after")
     def _one_destination(self) -> Self:
@@ -182,6 +183,7 @@ def by_name(channels: Sequence[Channel]) -> dict[str, Channel]:
 def routing_problems(monitor: "Monitor") -> Iterator[str]:
     """A misspelt policy would leave a channel silent."""
     known = {RUN_FAILED, *DEFAULT_POLICIES, *(policy.name for policy in monitor.policies)}
+    known |= {EXPECTATIONS, *(policy_of(check.name) for check in monitor.checks)}
     for index, channel in enumerate(monitor.notify):
         for name in sorted(set(channel.policies) - known):
             yield f"notify[{index}].policies: There is no policy {name!r}. {suggest(name, known)}"

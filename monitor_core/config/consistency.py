@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from monitor_core.config.channels import routing_problems
+from monitor_core.config.expectations import expectation_problems
 from monitor_core.config.policies import policy_problems
 from monitor_core.errors import listing
 from monitor_core.metrics.curves import CURVES
@@ -21,7 +22,9 @@ def problems(monitor: Monitor) -> Iterator[str]:
     yield from _labels(monitor)
     yield from _segments(monitor)
     yield from _metrics(monitor)
-    yield from routing_problems(monitor)
+    yield from (broken := list(expectation_problems(monitor)))
+    yield from () if broken else routing_problems(monitor)
+    yield from _predict(monitor)
     if monitor.baseline:
         yield from (f"baseline: {problem}" for problem in _baseline(monitor, monitor.baseline))
     for index, policy in enumerate(monitor.policies):
@@ -46,6 +49,13 @@ def _outputs(monitor: Monitor) -> Iterator[str]:
         yield "columns.score: A multiclass model has a column for each class. Write {class: column, ...}."
     elif isinstance(columns.score, dict) and monitor.positive and monitor.positive not in columns.score:
         yield f"positive_class: {monitor.positive!r} is not among the classes: {listing(columns.score)}."
+
+
+def _predict(monitor: Monitor) -> Iterator[str]:
+    if monitor.predict and monitor.task == "data":
+        yield "predict: A data monitor has no model. Remove it, or name the model's task."
+    elif isinstance(monitor.predict, dict) and not monitor.columns.model:
+        yield "predict: This monitor has one model, so write it as module:function."
 
 
 def _labels(monitor: Monitor) -> Iterator[str]:

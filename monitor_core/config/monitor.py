@@ -13,9 +13,10 @@ from monitor_core.config.airflow import AirflowSettings, CronLine, default_sched
 from monitor_core.config.channels import Channels, DashboardUrl
 from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
 from monitor_core.config.custom_metrics import CustomMetric
+from monitor_core.config.expectations import Check, Expectation, checks_of
 from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
 from monitor_core.config.policies import Policy, Sensitivity
-from monitor_core.config.sources import Baseline, Labels, Source
+from monitor_core.config.sources import Baseline, FilePath, Labels, Source
 from monitor_core.errors import suggest
 from monitor_core.metrics.custom import expression_metric, function_metric
 from monitor_core.metrics.metric import Input, Metric
@@ -27,6 +28,8 @@ from monitor_core.windows import Calendar, Unit, Window
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WINDOWS = (*get_args(Unit), "week_to_date", "month_to_date", "quarter_to_date", "year_to_date")
+
+Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
 _ROLLING = re.compile(r"([1-9]\d{0,3}) *(hour|day|week)s?")
 
@@ -92,6 +95,10 @@ class Monitor(Section):
     """Default policies to switch off, by name; or `all`."""
     sensitivity: Word[Sensitivity] = "normal"
     """How readily the default and calibrated policies breach."""
+    expectations: Many[Expectation] = ()
+    """Great Expectations checks to run on each window, or suite files of them."""
+    suite: FilePath | None = None
+    """Short for `expectations: {suite: FILE}`."""
     notify: Channels = ()
     remind: Duration = timedelta(days=7)
     """How often an incident that still breaches is announced again; 0 for never."""
@@ -104,6 +111,11 @@ class Monitor(Section):
     memory_mb: Annotated[int, Field(ge=1)] = 1024
     """How much the local engine may hold of the rows at once."""
     explain: Word[Literal["always", "on_breach", "never"]] = "always"
+    """When a run looks for the features and slices behind a change."""
+    predict: Function | dict[str, Function] | None = None
+    """The model's own `module:function`, or one for each model, for feature impact. Default: a surrogate."""
+    explain_timeout: Duration = timedelta(seconds=10)
+    """The longest that an explanation may hold up an alert."""
     airflow: AirflowSettings = Field(default_factory=AirflowSettings)
 
     _file: Path | None = PrivateAttr(default=None)
@@ -238,6 +250,19 @@ class Monitor(Section):
     @cached_property
     def measured(self) -> dict[str, Metric]:
         """The metrics that a run computes, by name."""
+        return {name: metric for name, metric in self._selected.items() if metric.family != "estimate"}
+
+    @cached_property
+    def estimates(self) -> list[Metric]:
+        """The estimates that are asked for by name, and so are made before the window is judged."""
+        return [metric for metric in self._selected.values() if metric.family == "estimate"]
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        return checks_of(self)
+
+    @cached_property
+    def _selected(self) -> dict[str, Metric]:
         asked = [*self.metrics, *(policy.metric for policy in self.policies)]
         return self.registry.select(self.task, self.inputs, asked)
 

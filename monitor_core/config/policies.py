@@ -188,6 +188,8 @@ def _columns(monitor: Monitor, policy: Policy, metric: Metric) -> Iterator[str]:
 def _targets(monitor: Monitor, policy: Policy) -> Iterator[str]:
     if policy.models and not monitor.columns.model:
         yield "models: This monitor has one model. Set columns.model, or leave models out."
+    if monitor.registry[policy.metric].family == "estimate" and (policy.segments or policy.calibrate):
+        yield "metric: An estimate is of a whole model and has plain levels. Leave out segments and calibrate."
     names = [one.name or ", ".join(one.columns) for one in monitor.segments]
     splits = [set(one.columns) for one in monitor.segments]
     for target in policy.segments:

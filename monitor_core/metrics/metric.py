@@ -7,7 +7,7 @@ from typing import Any, Literal
 from monitor_core.summary.columns import Kind
 from monitor_core.summary.groups import Segment, Task
 
-Family = Literal["window", "profile", "drift", "performance"]
+Family = Literal["window", "profile", "drift", "performance", "estimate"]
 Direction = Literal["higher", "lower"]
 Input = Literal["label", "prediction", "score", "positive class"]
 

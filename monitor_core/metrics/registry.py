@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from monitor_core.errors import suggest
 from monitor_core.metrics import binary, classification, drift, profile, regression
 from monitor_core.metrics.custom import Expression
+from monitor_core.metrics.estimates import estimates_of
 from monitor_core.metrics.metric import Input, Metric
 from monitor_core.summary.groups import Task
 
@@ -80,8 +81,11 @@ class Registry:
                     if name not in self or self[name].by_column:
                         usable = (other.name for other in self if not other.by_column)
                         raise ValueError(f"{metric.name}: {name!r} is not a metric of a model. {suggest(name, usable)}")
+                    if self[name].family == "estimate":
+                        raise ValueError(f"{metric.name}: {name!r} is an estimate, which no expression can use.")
                 uses[metric.name] = [self[name].name for name in metric.formula.names]
         return uses
 
 
-BUILT_IN = Registry([*profile.METRICS, *drift.METRICS, *classification.METRICS, *binary.METRICS, *regression.METRICS])
+_PERFORMANCE = [*classification.METRICS, *binary.METRICS, *regression.METRICS]
+BUILT_IN = Registry([*profile.METRICS, *drift.METRICS, *_PERFORMANCE, *estimates_of(_PERFORMANCE)])

@@ -26,6 +26,7 @@ class Warehouses(ExitStack):
     def __init__(self, monitor: Monitor, connections: Connections | None = None) -> None:
         super().__init__()
         self._monitor = monitor
+        self.connections = connections
         self.source = self.enter_context(connect(monitor, connections))
 
     def holding(self, place: Place) -> Warehouse:
@@ -37,7 +38,7 @@ class Warehouses(ExitStack):
 def connect(monitor: Monitor, connections: Connections | None = None) -> Warehouse:
     if monitor.source.path:
         return Embedded(monitor.timezone, hints=Hints.of(monitor))
-    url = _url(monitor, connections)
+    url = source_url(monitor, connections)
     backend = url.get_backend_name()
     if backend == "duckdb":
         return Embedded(monitor.timezone, None if url.database == ":memory:" else url.database, hints=Hints.of(monitor))
@@ -46,7 +47,7 @@ def connect(monitor: Monitor, connections: Connections | None = None) -> Warehou
     return Alchemy(url)
 
 
-def _url(monitor: Monitor, connections: Connections | None) -> sa.URL:
+def source_url(monitor: Monitor, connections: Connections | None) -> sa.URL:
     source = monitor.source
     if source.connection and connections is None:
         raise ConfigError(

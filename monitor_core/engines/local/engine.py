@@ -50,27 +50,25 @@ class LocalEngine:
                 self._call_functions(batch)
             for rows in batch.tables:
                 rows.check_unchanged()
-        order = [feature.name for feature in self._features.measured] + list(self._monitor.output_roles)
         for reading in readings:
-            reading.summary.schema_changes = self._features.changes
-            reading.summary.notes += self._features.notes
-            for summary in reading.summary.groups:
-                summary.columns = {name: summary.columns[name] for name in order if name in summary.columns}
+            self._features.describe(reading.summary, self._monitor.output_roles)
         return readings
 
     def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
         rows = Rows(self._log, (), periods)
         return tallies(rows, Layout(rows), Outputs(self._monitor, [rows], now), periods)
 
-    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
-        rows = Rows(log, log.everything(), periods)
+    def sample(
+        self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None, only: Sequence[Field] | None = None
+    ) -> Sample:
+        rows = Rows(log, log.everything() if only is None else only, periods)
         layout = Layout(rows)
         wanted: Sequence[Window | None] = periods if log.timestamps else [None]
         positions = np.concatenate([np.zeros(0, int), *(layout.span(0, period).positions() for period in wanted)])
         total = len(positions)
         if limit is not None and total > limit:
             positions = np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
-        return Sample(table(rows, Outputs(self._monitor, [rows], now), positions), total, self._monitor)
+        return Sample(table(rows, Outputs(self._monitor, [rows], now), positions, only), total, self._monitor)
 
     def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
         features = self._features.measured
@@ -100,9 +98,7 @@ class LocalEngine:
 
     def _call_functions(self, batch: Batch) -> None:
         frames = {rows: frame(rows, batch.outputs, np.arange(rows.count)) for rows in batch.tables}
-        custom = any(
-            policy.calibrate and self._monitor.registry[policy.metric].custom for policy in self._monitor.policies
-        )
+        custom = self._functions.need_history
 
         for job in batch.jobs:
             summary = job.summary

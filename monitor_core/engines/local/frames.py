@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,15 +14,16 @@ from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import numbers
 from monitor_core.warehouse.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask
+from monitor_core.warehouse.log import Field
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def table(rows: Rows, outputs: Outputs, positions: Integers) -> pa.Table:
+def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Field] | None = None) -> pa.Table:
     """These rows with every column that is not excluded, without loading pandas."""
     log, columns = rows.log, {}
-    for field in log.everything():
+    for field in log.everything() if only is None else only:
         column = take(rows.column(field), positions)
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
@@ -32,7 +34,7 @@ def table(rows: Rows, outputs: Outputs, positions: Integers) -> pa.Table:
     if log.timestamps and rows.times is not None:
         zone = None if log.timestamps.encoding in ("local time", "date") else "UTC"
         columns[log.timestamps.name] = from_numpy(rows.times[positions].astype(np.int64)).cast(pa.timestamp("us", zone))
-    if log.label and (meaning := log.monitor.labels.missing_means) is not None:
+    if log.label and log.label.name in columns and (meaning := log.monitor.labels.missing_means) is not None:
         labels = columns[log.label.name]
         blank = to_mask(labels.is_null(nan_is_null=True)) & outputs.labelled(outputs.label_values[rows][positions])
         if log.label.values == "text":

@@ -1,0 +1,213 @@
+"""A window's sample and its baseline's, taken apart by model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.engines.base import Engine, Request, Tally
+from monitor_core.engines.labels import labels_are_in, negative_class
+from monitor_core.engines.local.values import categories, class_codes, numbers
+from monitor_core.explain.coding import Coded, coded
+from monitor_core.policy.phrases import too_few
+from monitor_core.summary.groups import NO_MODEL, Summary
+from monitor_core.warehouse.arrays import Floats, Integers, Mask, from_numpy, to_numpy
+from monitor_core.warehouse.base import plain_type
+from monitor_core.warehouse.log import Log
+
+FEWEST_ROWS = 20
+"""On one side. With fewer, nothing can be said of it."""
+GONE = "the baseline's rows are no longer in the warehouse, and the store keeps only their summary"
+
+# For each model: of the current window, and twice as many of the baseline, which also has to teach.
+_ROWS = 8000
+_MOST_CELLS = 2_000_000
+_MOST_ROWS = 40_000
+_ROWS_IF_WIDE = 500
+
+
+@dataclass
+class ModelRows:
+    """One model's sampled rows. Every array has the baseline's first, and then the current ones."""
+
+    monitor: Monitor
+    summary: Summary
+    sides: tuple[pa.Table, pa.Table]
+    periods: Integers
+    """For each row of the baseline, its period's number; -1 if that period's labels are not in."""
+    is_final: bool
+    is_gone: bool
+
+    def __post_init__(self) -> None:
+        self.baseline = np.arange(self.sides[0].num_rows)
+        self.current = np.arange(self.sides[1].num_rows) + len(self.baseline)
+
+    @property
+    def no_baseline(self) -> str | None:
+        """Why there is nothing to compare with, if so."""
+        if len(self.baseline) >= FEWEST_ROWS:
+            return None
+        return GONE if self.is_gone else f"the baseline has too few rows: {len(self.baseline)} of {FEWEST_ROWS}"
+
+    @cached_property
+    def features(self) -> list[Coded]:
+        return [
+            coded(one.name, one.kind, self._column(one.name), redacted=one.redacted)
+            for one in self.summary.columns.values()
+            if one.role == "feature" and not one.problem and one.name in self._names[1]
+        ]
+
+    @cached_property
+    def shared(self) -> list[Coded]:
+        """The features that the baseline has too."""
+        return [one for one in self.features if one.name in self._names[0]]
+
+    @cached_property
+    def slicers(self) -> list[Coded]:
+        """The columns whose values may be quoted: features, segments and the version."""
+        named = [self.monitor.columns.version, *(name for one in self.monitor.segments for name in one.columns)]
+        others = [name for name in dict.fromkeys(named) if name and name not in self.summary.columns]
+        extra = [coded(name, "categorical", self._column(name)) for name in others if name in self._names[0]]
+        return [*extra, *(one for one in self.shared if not one.redacted)]
+
+    @cached_property
+    def scores(self) -> dict[str, Floats]:
+        """By class."""
+        given = self.monitor.columns.score
+        columns = given if isinstance(given, dict) else {str(self.monitor.positive): given} if given else {}
+        return {name: self._numbers(column) for name, column in columns.items()}
+
+    @cached_property
+    def classes(self) -> list[str]:
+        monitor = self.monitor
+        seen = {name for sides in self._class_codes for _, names in sides for name in names if name}
+        if monitor.task == "binary":
+            return [negative_class(str(monitor.positive), seen), str(monitor.positive)]
+        return sorted(seen | set(self.scores))
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """Numbers, or places in `classes`. NaN where missing, as in `labels`."""
+        monitor = self.monitor
+        if monitor.columns.prediction or not self.scores:
+            return self._outcome(0, monitor.columns.prediction)
+        scores = np.array(list(self.scores.values()))
+        places = np.array([self.classes.index(name) for name in self.scores])
+        chosen = scores[0] >= monitor.threshold if monitor.task == "binary" else places[scores.argmax(axis=0)]
+        return np.where(np.isfinite(scores).all(axis=0), chosen, np.nan)
+
+    @cached_property
+    def labels(self) -> Floats:
+        """Only those that can be trusted: before a period's labels are in, they are a biased sample."""
+        trusted = [
+            (self.periods >= 0) & (self.summary.baseline.problem is None),
+            np.full(len(self.current), self.is_final and self.summary.current.problem is None),
+        ]
+        return np.where(np.concatenate(trusted), self._outcome(1, self.monitor.label_column), np.nan)
+
+    @cached_property
+    def outputs(self) -> Floats:
+        """What the model gave, with a column for each score, each predicted class, or the predicted number."""
+        if self.scores:
+            return np.column_stack(list(self.scores.values()))
+        if self.monitor.task == "regression":
+            return self.predictions[:, None]
+        return np.where(np.isnan(self.predictions)[:, None], np.nan, self.indicators(self.predictions))
+
+    def indicators(self, places: Floats) -> Mask:
+        same: Mask = places[:, None] == np.arange(len(self.classes))
+        return same
+
+    @cached_property
+    def _names(self) -> list[set[str]]:
+        return [set(side.column_names) for side in self.sides]
+
+    @cached_property
+    def _class_codes(self) -> list[list[tuple[Integers, list[str | None]]]]:
+        named = (self.monitor.columns.prediction, self.monitor.label_column)
+        return [[class_codes(side) for side in self._column(name)] for name in named]
+
+    def _outcome(self, at: int, name: str | None) -> Floats:
+        if self.monitor.task == "regression":
+            return self._numbers(name)
+        place: dict[str | None, float] = {name: code for code, name in enumerate(self.classes)}
+        return np.concatenate(
+            [
+                np.array([place.get(one, np.nan) for one in names], float)[codes]
+                for codes, names in self._class_codes[at]
+            ]
+        )
+
+    def _numbers(self, name: str | None) -> Floats:
+        values = np.concatenate([numbers(side).values for side in self._column(name)])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def _column(self, name: str | None) -> list[pa.ChunkedArray]:
+        return [
+            side[name] if name in names else pa.chunked_array([pa.nulls(side.num_rows)])
+            for side, names in zip(self.sides, self._names, strict=True)
+        ]
+
+
+def nothing_to_explain(groups: Sequence[Summary]) -> str | None:
+    return too_few(max(one.current.rows for one in groups), FEWEST_ROWS)
+
+
+def draw(
+    engine: Engine, log: Log, request: Request, groups: Sequence[Summary], now: datetime, *, final: bool
+) -> Iterator[ModelRows]:
+    """Each model that has rows in the window, the busiest first."""
+    monitor = log.monitor
+    models = [one for one in groups if not one.group.segment and one.current.rows]
+    if not models:
+        return
+    limit = max(min(_ROWS * len(models), _MOST_ROWS, _MOST_CELLS // len(log.table.types)), _ROWS_IF_WIDE)
+    current = _under_known_names(engine.sample(log, [request.window], now, limit).table, log, models[0])
+    baseline = current.slice(0, 0)
+    if request.kept is None and (request.table or request.periods):
+        source = request.table or log
+        baseline = _under_known_names(engine.sample(source, request.periods, now, 2 * limit).table, source, models[0])
+    periods = _periods(baseline, log, request, now)
+    owners = [_owners(side, monitor) for side in (baseline, current)]
+    for summary in sorted(models, key=lambda one: -one.current.rows):
+        before, during = (
+            np.flatnonzero(np.full(side.num_rows, True) if own is None else own == summary.group.model)
+            for side, own in zip((baseline, current), owners, strict=True)
+        )
+        sides = baseline.take(from_numpy(before)), current.take(from_numpy(during))
+        yield ModelRows(monitor, summary, sides, periods[before], final, bool(request.kept))
+
+
+def some_of(rows: Integers, most: int) -> Integers:
+    """At most so many, in a seeded random order."""
+    return np.random.default_rng(0).permutation(rows)[:most]
+
+
+def _under_known_names(table: pa.Table, log: Log, summary: Summary) -> pa.Table:
+    """A table may spell a feature in another letter case than results do."""
+    known = {log.table.stored_name(name): name for name in summary.columns}
+    return table.rename_columns([known.get(name, name) for name in table.column_names])
+
+
+def _owners(table: pa.Table, monitor: Monitor) -> Integers | None:
+    """Each row's model. A baseline table with no model column is every model's."""
+    if (name := monitor.columns.model) not in table.column_names:
+        return None
+    (codes,), names = categories([(table[name], plain_type(table[name].type))])
+    return np.array([*(one or NO_MODEL for one in names.to_pylist()), NO_MODEL], object)[codes]
+
+
+def _periods(baseline: pa.Table, log: Log, request: Request, now: datetime) -> Integers:
+    monitor, stamps, spans = log.monitor, log.timestamps, sorted(request.periods)
+    if request.table or not (stamps and monitor.label_column and baseline.num_rows):
+        return np.zeros(baseline.num_rows, np.intp)
+    times = to_numpy(baseline[stamps.name].cast(pa.int64()))
+    numbered = np.searchsorted([stamps.micros(span.start) for span in spans], times, "right") - 1
+    has_label = to_numpy(baseline[monitor.label_column].is_valid().cast(pa.uint8()))
+    rows, labelled = (np.bincount(numbered, weights, len(spans)) for weights in (None, has_label))
+    are_in = [labels_are_in(monitor, span, Tally(rows[at], labelled[at]), now) for at, span in enumerate(spans)]
+    return np.where(np.array(are_in)[numbered], numbered, -1)
