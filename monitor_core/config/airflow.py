@@ -81,7 +81,7 @@ def default_schedule(calendar: Calendar, delay: timedelta, *, after_assets: bool
     if calendar.unit == "hour":
         offset = delay + (_HOUR - _SHORTLY if after_assets else _SHORTLY)
         return f"{offset.seconds // 60 % 60} * * * *"
-    offset = delay + (23 * _HOUR if after_assets else _SHORTLY)
+    offset = delay + (22 * _HOUR if after_assets else _SHORTLY)
     year = datetime.now(UTC).year
     changes_clocks = len({datetime(year, month, 1, tzinfo=calendar.zone).utcoffset() for month in (1, 7)}) > 1
     if changes_clocks and delay >= _HOUR and not after_assets:

@@ -28,7 +28,7 @@ BROKEN_TAG = "driftline-broken"
 EXPLAIN_LIMIT = timedelta(seconds=45)
 """The longest that an alert waits for an explanation, which is tried once."""
 
-_LOOK_EVERY = timedelta(minutes=5)
+LOOK_EVERY = timedelta(minutes=5)
 
 
 def dag_id(monitor_name: str) -> str:
@@ -82,7 +82,8 @@ def _dag(file: MonitorFile) -> DAG:
 
 
 def _schedule(monitor: Monitor) -> CronTriggerTimetable | AssetOrTimeSchedule:
-    timetable = CronTriggerTimetable(monitor.cron, timezone=monitor.timezone)
+    # A monitor that is switched on shows at once whether it works.
+    timetable = CronTriggerTimetable(monitor.cron, timezone=monitor.timezone, run_immediately=True)
     timetable.validate()
     assets = [Asset.ref(uri=one) if "://" in one else Asset.ref(name=one) for one in monitor.airflow.assets]
     return AssetOrTimeSchedule(timetable=timetable, assets=assets) if assets else timetable
@@ -128,7 +129,7 @@ def _add_steps(file: MonitorFile) -> None:
         add(
             WaitForData,
             mode="reschedule",
-            poke_interval=min(_LOOK_EVERY, patience / 4),
+            poke_interval=min(LOOK_EVERY, patience / 4),
             # The step ends its own wait, well before this.
             timeout=patience + timedelta(days=7),
         ),

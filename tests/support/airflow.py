@@ -7,9 +7,13 @@ from urllib.parse import quote
 import httpx
 
 from driftline_airflow.sandbox import SERVICES, Sandbox
+from monitor_core.store.database import Store
+from monitor_core.store.schema.runs import runs
 from tests.support.programs import free_port
 
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 150
+STEPS = ("wait_for_data", "check_quality", "measure_and_judge", "explain", "notify")
+ALL_SUCCEED = dict.fromkeys(STEPS, "success")
 
 
 class Airflow:
@@ -44,8 +48,8 @@ class Airflow:
         """The DAG's runs, oldest first, once so many have ended."""
 
         def ended():
-            runs = self.api("GET", f"/dags/{dag_id}/dagRuns", order_by="run_after", **query)["dag_runs"]
-            return len(runs) >= count and all(run["state"] in ("success", "failed") for run in runs) and runs
+            found = self.api("GET", f"/dags/{dag_id}/dagRuns", order_by="run_after", **query)["dag_runs"]
+            return len(found) >= count and all(run["state"] in ("success", "failed") for run in found) and found
 
         return self.until(ended, f"{count} runs of {dag_id}")
 
@@ -62,8 +66,16 @@ def run_path(run):
 def running_airflow(home, monitors, *, settings=None, services=SERVICES):
     """Airflow with a DAG for each file in the folder `monitors`. `settings` are environment variables.
 
-    The store is DRIFTLINE_STORE among them, or else a file in `home`. With no scheduler among the services nothing runs.
+    The store is DRIFTLINE_STORE among them, or else a file in `home`. Without the scheduler, no task runs.
     """
     sandbox = Sandbox(home, monitors, port=free_port(), settings=settings or {})
     with sandbox.serving(services) as check, httpx.Client(base_url=sandbox.url, timeout=60, trust_env=False) as client:
         yield Airflow(sandbox, client, check)
+
+
+def stored_windows(store_url, monitor):
+    """The day on which each window starts, in the order of time, with the revision of each of its current results."""
+    query = runs.select().where(runs.c.monitor == monitor.name, runs.c.is_current).order_by(runs.c.window_end)
+    with Store(store_url) as store, store.reading() as connection:
+        rows = connection.execute(query).all()
+    return [(str(row.window_start.astimezone(monitor.calendar.zone).date()), row.revision) for row in rows]
