@@ -14,7 +14,7 @@ from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary, Profile
 
 PSI_FLOOR = 0.1
 # How many times a normal curve's allowance the periods' own spread gets, in each of the three tests.
-SHAPE_TAILS, RANK_TAILS, MEAN_TAILS = 1.25, 0.95, 1.1
+SHAPE_TAILS, RANK_TAILS, MEAN_TAILS = 1.25, 1.0, 1.3
 # The mean is consulted once the window's mean rank is this far from the middle, where 0.5 is the very end.
 RANK_END = 0.35
 # How many times the largest earlier episode a new one may be.

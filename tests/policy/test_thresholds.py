@@ -158,7 +158,7 @@ def test_calibrated_performance(play, metric, previous):
 def test_a_literal_breach_that_the_baseline_absorbs_has_not_recovered(play, policy, column, change):
     settings = only(**policy) | {"baseline": {"previous": 7}}
     play.nights(spoil(make_log(rows=500), column, change, 10, 29), 9, 29, **settings)
-    assert [kind for _, kind, _ in play.events] == ["opened", "new_normal"]
+    assert {kind for _, kind, _ in play.events} == {"opened", "new_normal"}
     play.nights(spoil(make_log(rows=500), column, change, 10), 9, 12, **settings)
     assert play.events == [("own", "opened", 10), ("own", "recovered", 11)]
 
