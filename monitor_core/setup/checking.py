@@ -119,7 +119,7 @@ def _has_all_columns(checkup: Checkup, monitor: Monitor, warehouses: Warehouses)
     if labels.is_given:
         label = labels.column or (monitor.label_column if labels.missing_means is None else None)
         with checkup.trying("source"):
-            theirs = {"labels.join": [*join.values()], "labels.column": [label]}
+            theirs: dict[str, list[Any]] = {"labels.join": [*join.values()], "labels.column": [label]}
             _require(checkup, Table(warehouses.source, labels, "labels"), theirs)
     return len(checkup.findings) == before
 
@@ -145,6 +145,9 @@ def _describe_trial(checkup: Checkup, reader: Reader, observation: Observation) 
     for name in monitor.columns.exclude:
         if not reader.log.table.find(name):
             checkup.add("source", "warning", f"columns.exclude: There is no column {name!r}. Check its spelling.")
+    for check in result.checks:
+        if check.status in ("failed", "error"):
+            checkup.add("source", "error" if check.status == "error" else "warning", f"{check.name}: {check.detail}.")
     whole = [summary for summary in result.summaries if not summary.group.segment]
     faults = [f"{one.name}: {one.problem}." for summary in whole for one in summary.columns.values() if one.problem]
     for text in dict.fromkeys([*result.notes, *faults]):

@@ -10,7 +10,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -30,13 +30,14 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30
 _BLANKS = " \t\N{NO-BREAK SPACE}"
 _DATA_CELL = re.compile(rf"{ANY_DATE}|-?\d+[.,]\d+$|[\[{{]")
+_DATED = re.compile(r"\d+([-/.])\d\d?\1\d+|\d:\d\d")
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
 
 
 class _Layout(NamedTuple):
     delimiter: str
     skip: int
-    """The lines down to the header, which is among them."""
+    """The rows above the header."""
     names: tuple[str, ...]
 
 
@@ -95,21 +96,19 @@ class CsvFiles:
         return str(copy)
 
     def _layout(self, file: str) -> _Layout | None:
-        """The header is the first line that fills most of the table's width, and has the delimiter."""
         skip = self._settings.skip_rows
         with self._opened(file) as stream:
             lines = iter(lambda: stream.readline(MOST_LINE_BYTES), "")
-            head = [line.lstrip("\N{BYTE ORDER MARK}") for line in islice(lines, skip, (skip or 0) + _TITLE_LINES)]
+            head = [line.lstrip("\N{BYTE ORDER MARK}") for line in islice(lines, (skip or 0) + _TITLE_LINES)]
         if any("\0" in line for line in head[:1]):
             raise self._not_text(file)
         if any(len(line) >= MOST_LINE_BYTES for line in head):
             raise DataError(f"{file} has a line of more than {MOST_LINE_BYTES:,} bytes, which is the limit.")
-        splits = [self._split(line) for line in head]
-        if not (widths := [_filled(cells) for _, cells in splits if any(cells)]):
+        choices = (_header(head, delimiter, skip) for delimiter in self._settings.delimiter or _DELIMITERS)
+        if not (layout := max(filter(None, choices), key=_likeness, default=None)):
             return None
-        least = max(Counter(widths).most_common(), key=lambda pair: pair[::-1])[0] // 2 if skip is None else 0
-        at, (delimiter, names) = next((at, split) for at, split in enumerate(splits) if _filled(split[1]) > least)
-        place = f"Line {(skip or 0) + at + 1} of {file}"
+        names = layout.names
+        place = f"Line {layout.skip + 1} of {file}"
         if skip is None and any(map(_DATA_CELL.match, names)):
             raise DataError(
                 f"{place} should name the columns, but looks like data or a title. Add a header, or set "
@@ -121,20 +120,7 @@ class CsvFiles:
         for number, name in enumerate(names, start=1):
             if name and first.setdefault(name.lower(), number) != number:
                 raise DataError(f"{place} gives columns {first[name.lower()]} and {number} the same name. Rename one.")
-        return _Layout(delimiter, (skip or 0) + at + 1, names)
-
-    def _split(self, line: str) -> tuple[str, tuple[str, ...]]:
-        def cells(delimiter: str) -> tuple[str, ...]:
-            # Only the header's cells are used, and Python's reader refuses long ones.
-            clipped = re.sub(rf'([^"{re.escape(delimiter)}]{{1000}})[^"{re.escape(delimiter)}]+', r"\1", line)
-            try:
-                found = next(csv.reader([clipped], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
-            except csv.Error:
-                found = []
-            return tuple(cell.strip() for cell in found)
-
-        choices = ((delimiter, cells(delimiter)) for delimiter in self._settings.delimiter or _DELIMITERS)
-        return max(choices, key=lambda choice: len(choice[1]))
+        return layout
 
     def _read(self, part: str, layout: _Layout, paths: dict[str, str]) -> str:
         """Read files of one layout as text, and give the SELECT for their rows. A column with no name is left out."""
@@ -158,14 +144,23 @@ class CsvFiles:
             kept = "".join(f", CAST({quoted_name(name)} AS VARCHAR) AS f{at}" for at, name in enumerate(folders))
             self._query(f"""
                 CREATE TEMP TABLE {part} AS
-                FROM (SELECT driftline_file AS file, {[*named][-1]} IS NULL AS is_short,
-                             {_trimmed(spare)} IS NOT NULL AS is_long, {trimmed}{kept} FROM {reader})
-                WHERE coalesce({cells}) IS NOT NULL AND ({header}) IS NOT TRUE""")
+                SELECT driftline_file AS file, {[*named][-1]} IS NULL AS is_short,
+                       {_trimmed(spare)} IS NOT NULL AS is_long, {trimmed}{kept} FROM {reader}""")
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             raise self._unreadable(str(error), paths) from None
+        self._drop_headers(part, *next(iter(named.items())), paths)
+        self._query(f"DELETE FROM {part} WHERE coalesce({cells}) IS NULL OR ({header})")
         self._check_rows(part, cells, paths)
         named |= {f"f{at}": name for at, name in enumerate(folders)}
         return f"SELECT {', '.join(f'{cell} AS {quoted_name(name)}' for cell, name in named.items())} FROM {part}"
+
+    def _drop_headers(self, part: str, cell: str, name: str, paths: dict[str, str]) -> None:
+        """Each file must start with its header. If it does not, a stray quote above that has swallowed rows."""
+        firsts = f"rowid IN (SELECT min(rowid) FROM {part} GROUP BY file)"
+        found = dict(self._query(f"DELETE FROM {part} WHERE {firsts} RETURNING file, coalesce({cell}, '')"))
+        for path, file in paths.items():
+            if found.get(path, "").split() != name.split():
+                raise DataError(f"{file} has a stray quote in or above its header. Remove it.")
 
     def _check_rows(self, part: str, cells: str, paths: dict[str, str]) -> None:
         settings, key = self._settings, self._key
@@ -218,9 +213,30 @@ class CsvFiles:
         )
 
 
+def _header(head: Sequence[str], delimiter: str, skip: int | None) -> _Layout | None:
+    """The first row that fills more than half of the usual width, or else the first after those to skip."""
+    rows: list[tuple[str, ...]] = []
+    # Python's reader stops at a very long cell, which is in no header.
+    with suppress(csv.Error):
+        for cells in csv.reader(head, delimiter=delimiter, skipinitialspace=True):
+            rows.append(tuple(" ".join(cell.split("\n")).strip() for cell in cells))
+    if not (widths := Counter(_filled(cells) for cells in rows[skip:] if any(cells))):
+        return None
+    least = max(widths, key=lambda width: (widths[width], width)) // 2 if skip is None else 0
+    at = next(at for at in range(skip or 0, len(rows)) if _filled(rows[at]) > least)
+    return _Layout(delimiter, at, rows[at])
+
+
+def _likeness(layout: _Layout) -> tuple[bool, bool, int]:
+    """By the wrong delimiter, the first wide row is a title or a row of data, and those tend to hold a date."""
+    return len(layout.names) > 1, not any(map(_DATED.search, layout.names)), _filled(layout.names)
+
+
 def _filled(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
 
 def _trimmed(cell: str) -> str:
-    return f"nullif(trim({cell}, {text_literal(_BLANKS)}), '')"
+    """Null if blank. Trimming is slow, so it is kept for the cells that may need it."""
+    may_need = " OR ".join(f"prefix({cell}, '{blank}') OR suffix({cell}, '{blank}')" for blank in _BLANKS)
+    return f"CASE WHEN {cell} = '' OR {may_need} THEN nullif(trim({cell}, '{_BLANKS}'), '') ELSE {cell} END"

@@ -41,9 +41,9 @@ def _with_marks(decimal: str, group: str) -> str:
 
 # A cell is of the first kind that it matches. The first two spare most cells the other tests.
 _NUMBERS = {
+    "plain": r"-?(?:\d+\.(?:\d\d?|\d{4,})|(?:0|\d{4,})\.\d+|\d\.\d+e[-+]?\d+)",
     "whole": r"-?(?:0|[1-9]\d{0,17})",
-    "plain": r"-?(?:\d+\.(?:\d\d?|\d{4,})|0\.\d+)",
-    "code": r"0\d+|\d{19,}",
+    "code": r"0\d+|\d{19,}|\+\d{8,}",
     "no mark": _number(rf"\d+|[1-9]\d{{0,2}}(?:[{_GROUPING}]\d{{3}})+|(?i:inf|infinity)"),
     "either .": _number(r"[1-9]\d{0,2}\.\d{3}"),
     "either ,": _number(r"[1-9]\d{0,2},\d{3}"),
@@ -98,6 +98,10 @@ class _Cells:
         return 0 < self.numbers == self.kinds.total() and len(self.units) == 1 and len(self.marks) < 2
 
     @property
+    def is_mostly_numeric(self) -> bool:
+        return 2 * (self.numbers + self.kinds["dressed"]) > self.kinds.total()
+
+    @property
     def marks(self) -> set[str]:
         """The decimal marks that its numbers prove."""
         return {"." if kind == "plain" else kind for kind in ("plain", ".", ",") if self.kinds[kind]}
@@ -115,15 +119,13 @@ class Typing:
         self._text = {name for name in columns if name.lower() in as_text}
         self._categories = {name for name in columns if name.lower() in hints.categories}
         self._cells = self._survey()
-        self._numeric = {
-            name: cells for name, cells in self._cells.items() if name not in self._text and cells.is_numeric
-        }
         self.remarks: dict[str, Remark] = {}
 
     def expressions(self, delimiters: set[str]) -> dict[str, str]:
         decimal = self._decimal(delimiters)
         # How the numbers spell a missing value says how the text does.
-        proven = {spelling for cells in self._numeric.values() for spelling in cells.missing} & set(_DOUBTFUL)
+        numeric = (cells for name, cells in self._cells.items() if name not in self._text and cells.is_numeric)
+        proven = {spelling for cells in numeric for spelling in cells.missing} & set(_DOUBTFUL)
         missing = {*_ALWAYS_MISSING, *proven} if self._settings.missing is None else set(self._settings.missing)
         return {name: self._expression(name, decimal, missing) for name in self._columns}
 
@@ -155,8 +157,9 @@ class Typing:
 
     def _decimal(self, delimiters: set[str]) -> str:
         """One mark holds for the whole file, so any column can settle what 1.234 means in another."""
-        numeric = {name: cells for name, cells in self._numeric.items() if name not in self._categories}
-        proof = {mark: name for name, cells in numeric.items() for mark in cells.marks}
+        others = self._text | self._categories
+        numeric = {name: cells for name, cells in self._cells.items() if cells.is_mostly_numeric and name not in others}
+        proof = {mark: name for name, cells in numeric.items() if cells.is_numeric for mark in cells.marks}
         if given := self._settings.decimal:
             proof = {given: f"{self._key}.decimal"} | {mark: name for mark, name in proof.items() if mark != given}
         if len(proof) > 1:
@@ -164,9 +167,11 @@ class Typing:
                 f"{proof['.']!r} has a decimal point and {proof[',']!r} a decimal comma. Save all numbers one way, or "
                 f"list a column that holds none under {self._key}.text."
             )
+        if not proof and len(marks := {mark for cells in numeric.values() for mark in cells.marks}) == 1:
+            return marks.pop()
         for name, cells in () if proof else numeric.items():
-            # Semicolons part the cells where a comma is the decimal mark, and a point then groups thousands.
-            if cells.kinds["either ,"] or (cells.kinds["either ."] and ";" in delimiters):
+            # Where a point groups thousands, the comma is the decimal mark and so does not part the cells.
+            if cells.kinds["either ,"] or (cells.kinds["either ."] and delimiters != {","}):
                 raise DataError(
                     f"{name!r} has numbers like 9{',' if cells.kinds['either ,'] else '.'}999, which could be "
                     f"fractions or thousands. Set {self._key}.decimal to the file's decimal mark, '.' or ','."
@@ -188,15 +193,17 @@ class Typing:
             self.remarks[name] = Remark(note=f"{note} If it is a quantity, list it under columns.numeric.")
             return value
         if cells.is_numeric and cells.marks <= {decimal}:
-            is_clean = kinds <= {"whole", "plain", "either ."} and decimal == "."
-            number = f"CAST({value if is_clean else _cleaned(value, decimal)} AS DOUBLE)"
+            number = f"CAST({_cleaned(value, decimal)} AS DOUBLE)"
+            if decimal == ".":
+                # Cleaning takes several times as long as the cast, and few cells need it.
+                number = f"coalesce(TRY_CAST({value} AS DOUBLE), {number})"
             return value if name in self._categories and self._merges(value, number) else number
         if kinds <= {"DATE", "TIMESTAMP"} or kinds in ({"TIMESTAMPTZ"}, {"BOOLEAN"}):
             return f"CAST({value} AS {max(kinds)})"
         if kinds <= {"time", *_ISO}:
             self.remarks[name] = Remark("other")
             return value
-        if 2 * (cells.numbers + cells.kinds["dressed"]) > cells.kinds.total() and name not in self._categories:
+        if cells.is_mostly_numeric and name not in self._categories:
             return self._mostly_numbers(name, value, decimal)
         if self._settings.missing is None and (doubtful := cells.missing & set(_DOUBTFUL)):
             meaning = "no value, as it does among the numbers" if doubtful & missing else "a category"

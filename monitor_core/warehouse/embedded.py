@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import duckdb
@@ -16,6 +17,7 @@ from monitor_core.errors import DataError, UnavailableError
 from monitor_core.warehouse.base import ColumnType, Remark, ValueType, Warehouse, text_literal
 from monitor_core.warehouse.csv_files import CsvFiles
 from monitor_core.warehouse.csv_types import Hints
+from monitor_core.warehouse.deadlines import deadline
 from monitor_core.warehouse.parquet import ParquetFiles
 
 _TYPES: dict[str, ColumnType] = {
@@ -36,12 +38,24 @@ _TYPES: dict[str, ColumnType] = {
     for name in names.split(",")
 }
 _PARQUET_MAGIC = b"PAR1"
+# DuckDB spills to disk past its limit, but each of its threads needs some room to do so.
+_LEAST_MB = 512
+_THREAD_MB = 256
 
 
 class Embedded(Warehouse):
     dialect = "duckdb"
 
-    def __init__(self, timezone: str, database: str | None = None, *, hints: Hints | None = None) -> None:
+    def __init__(
+        self,
+        timezone: str,
+        database: str | None = None,
+        *,
+        hints: Hints | None = None,
+        limit: timedelta = timedelta(0),
+        memory_mb: int | None = None,
+    ) -> None:
+        self._limit = limit
         self._hints = hints or Hints()
         self._remarks: dict[str, dict[str, Remark]] = {}
         self.parquet: dict[str, ParquetFiles] = {}
@@ -56,13 +70,17 @@ class Embedded(Warehouse):
             config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
         )
         self.execute(f"SET TimeZone = {text_literal(timezone)}; SET enable_progress_bar = false")
+        if memory_mb:
+            memory = max(memory_mb, _LEAST_MB)
+            threads = memory // _THREAD_MB
+            self.execute(f"SET memory_limit = '{memory}MiB'; SET threads = LEAST({threads}, current_setting('threads'))")
         if database:
             if not Path(database).is_file():
                 raise DataError(f"There is no DuckDB database at {database}. Check source.url.")
             name = self.quote(Path(database).stem.replace("memory", "warehouse"))
             self.execute(f"ATTACH {text_literal(database)} AS {name} (READ_ONLY); USE {name}")
         # A plain SELECT could otherwise call enable_logging, which writes files.
-        self.execute("SET lock_configuration = true")
+        self.execute("SET allowed_configs = ['disabled_optimizers']; SET lock_configuration = true")
 
     def close(self) -> None:
         self.connection.close()
@@ -97,7 +115,7 @@ class Embedded(Warehouse):
         }
 
     def fetch(self, sql: str) -> pa.Table:
-        with _translated():
+        with deadline(self._limit, self.connection.interrupt), _translated():
             return self._select(sql).to_arrow_table()
 
     def _select(self, sql: str) -> duckdb.DuckDBPyRelation:
@@ -122,8 +140,11 @@ class Embedded(Warehouse):
         relation = f"driftline_csv_{len(self._relations)}"
         key = f"{type(place).__name__.lower()}.csv"
         reader = CsvFiles(self.connection, place.csv or CsvFormat(), key, Path(self._spill.name, relation))
+        # This search takes time with the square of the number of columns.
+        self.execute("SET disabled_optimizers = 'common_subexpressions'")
         with _translated():
             self._remarks[relation] = reader.load(relation, files, self._hints)
+        self.execute("RESET disabled_optimizers")
         return relation
 
 
@@ -151,5 +172,7 @@ def _translated() -> Iterator[None]:
         cause = str(error).split("\n\n")[0]
         if isinstance(error, duckdb.ConversionException):
             cause = re.sub(r"""(['"]).*\1""", "(a value)", cause, flags=re.DOTALL)
+        if isinstance(error, duckdb.OutOfMemoryException):
+            cause += " Raise memory_mb."
         kind = UnavailableError if isinstance(error, duckdb.IOException) else DataError
         raise kind(f"Cannot read the source: {cause}") from None

@@ -71,6 +71,8 @@ SAME = {
     "labels with a point": spelled("label", float),
     "a title": "Scores\nExported 2024-03-05, by hand\n\n" + text(),
     "a title that a spreadsheet padded": "Scores;;;;;;;;;\r\n;;;;;;;;;\r\n" + text(sep=";", lineterminator="\r\n"),
+    "a header cell of two lines": text().replace("id,", '"id\n",', 1),
+    "a quoted title of two lines": '"Scores\nof March"\n' + text(),
     "Excel's sep line": "sep=|\n" + text(sep="|"),
     "blank rows": "\n" + with_line("\n,,,,,,,,,\n   ") + "\n\n",
     "two files joined": with_line(text().splitlines()[0]),
@@ -124,6 +126,7 @@ def test_the_message_names_the_setting_that_then_gives_the_same_numbers(run, exp
         pytest.param(text(LOG.assign(score=PRIVATE)), "'score' should hold numbers", id="scores"),
         pytest.param(spelled("label", ["no", "yes"].__getitem__), "positive_class", id="yes and no"),
         pytest.param(f'{{"id": 1, "name": "{PRIVATE}"}}\n' * 3, "should name the columns", id="JSON"),
+        pytest.param('Scores of 5" disks\n"all" of it, "a\n' + text(), "quote|name the columns", id="title"),
         pytest.param("", "is empty", id="empty"),
     ],
 )
@@ -137,6 +140,16 @@ def test_a_condition_that_fails_on_a_cell_does_not_quote_it(run):
     with pytest.raises(DataError, match="Conversion") as caught:
         run(text(LOG.assign(city=PRIVATE)), segments=[{"name": "odd", "where": "city::INT = 1"}])
     assert PRIVATE not in str(caught.value)
+
+
+def test_commas_in_free_text_do_not_hide_the_delimiter(run, expected):
+    content = text(LOG.assign(remark=", ".join(["word"] * 30)), sep=";", decimal=",")
+    assert numbers(run(content, columns={"exclude": "remark"})) == expected
+
+
+def test_telephone_numbers_are_no_quantity(run):
+    result = run(text(LOG.assign(phone=LOG["id"].map("+4755{:06}".format))))
+    assert any("Redacted" in note and "phone" in note for note in result.notes)
 
 
 def test_day_and_month_are_never_guessed(run, expected):
