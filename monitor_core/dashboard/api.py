@@ -222,6 +222,7 @@ def incident(visit: Visiting, name: str, number: int) -> Response:
 def act(
     visit: Visiting, name: str, number: int, action: Literal["acknowledge", "mute", "unmute", "accept"], body: Action
 ) -> Response:
+    visit.check(name)
     if not visit.viewer.may_edit(name):
         raise HTTPException(403, "You may not change this monitor's incidents.")
     with visit.monitor(name) as record:

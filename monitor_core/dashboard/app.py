@@ -24,8 +24,8 @@ _SESSION_SECONDS = 30 * 86_400
 _TITLES = {401: "Sign in", 403: "Not allowed", 404: "Not found"}
 
 
-def create_app(store: Callable[[], Store], gate: Gate, *, airflow: bool = False) -> FastAPI:
-    """`store` is called for each request, and gives the same open store each time."""
+def create_app(store: Callable[[], Store], gate: Gate, *, airflow: APIRouter | None = None) -> FastAPI:
+    """`store` is called for each request, and gives the same open store each time. `airflow` has its own routes."""
 
     async def admit(request: Request) -> None:
         request.state.viewer = await gate.admit(request)
@@ -34,7 +34,7 @@ def create_app(store: Callable[[], Store], gate: Gate, *, airflow: bool = False)
         if name := request.path_params.get("name"):
             visit.check(name)
         # A relative root holds behind any proxy and under any prefix.
-        boot: Json = {"root": "../" if name else "./", "airflow": airflow}
+        boot: Json = {"root": "../" if name else "./", "airflow": airflow is not None}
         return HTMLResponse(page.document("Driftline", boot))
 
     def refuse(request: Request, error: Exception) -> Response:
@@ -53,7 +53,7 @@ def create_app(store: Callable[[], Store], gate: Gate, *, airflow: bool = False)
         pages.add_api_route(path, show)
         if isinstance(gate, TokenGate):
             app.add_api_route(path, _sign_in(gate), methods=["POST"], dependencies=[Depends(refuse_cross_site)])
-    for router in (api.router, pages):
+    for router in filter(None, (api.router, pages, airflow)):
         app.include_router(router, dependencies=[Depends(admit)])
     for kind in (RoutingError, RequestValidationError, DriftlineError):
         app.add_exception_handler(kind, refuse)

@@ -17,7 +17,8 @@ _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./([\w-]+)\.js";$', re.MULTILI
 _EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
 _ICON = (
     "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'%3E%3Crect width='24' height='24' "
-    "rx='6' fill='%230b66c3'/%3E%3Cpath d='M4 15h5l3-8 3 9 2-4h3' fill='none' stroke='white' stroke-width='2'/%3E%3C/svg%3E"
+    "rx='6' fill='%230b66c3'/%3E%3Cpath d='M4 15h5l3-8 3 9 2-4h3' fill='none' "
+    "stroke='white' stroke-width='2'/%3E%3C/svg%3E"
 )
 
 

@@ -13,7 +13,7 @@ from monitor_core.store.outline import MAPPED_METRICS
 from monitor_core.store.quality import check_history
 from monitor_core.store.schema.base import storable
 from monitor_core.store.schema.explanations import estimates as estimated
-from monitor_core.store.schema.runs import measurements, runs, summaries
+from monitor_core.store.schema.runs import breaches, measurements, runs, summaries
 from monitor_core.summary.columns import QUOTABLE_COUNT
 from monitor_core.summary.groups import Segment
 from monitor_core.windows import Window
@@ -82,15 +82,27 @@ def metric_names(record: Record, asked: Sequence[str], by_column: bool | None = 
 
 
 def drift(record: Record, span: Span, segment: Segment, metric: str) -> Json:
-    """For each model, a row of scores for each column."""
+    """For each model, a row of scores for each column, and the runs in which any policy found it in breach."""
     if metric not in MAPPED_METRICS:
         raise ConfigError(f"metric: The drift map has {' and '.join(MAPPED_METRICS)}, not {metric!r}.")
     chosen = record.windows(span)
+    crossed = sa.select(breaches.c["run_id", "model", "column_name"]).where(
+        breaches.c.run_id.in_([run.id for run in chosen]),
+        breaches.c.column_name.is_not(None),
+        in_segment(breaches, segment),
+    )
+    marked: dict[tuple[str | None, str], set[int]] = {}
+    for run, model, column in record.connection.execute(crossed).all():
+        marked.setdefault((model, column), set()).add(run)
     models = [
         {
             "model": model,
             "columns": [
-                {"column": name, "value": [scores.get(name) for scores in by_run]}
+                {
+                    "column": name,
+                    "value": [scores.get(name) for scores in by_run],
+                    "breached": sorted(marked.get((model, name), ())),
+                }
                 for name in sorted(set[str]().union(*by_run))
             ],
         }

@@ -91,9 +91,9 @@ export function bars(label, names, sets, { format = number, sideways, overlaid, 
     data: set.values,
     backgroundColor: set.colour,
     borderRadius: 2,
-    maxBarThickness: sideways ? 16 : 56,
+    maxBarThickness: overlaid && set === sets.at(-1) ? 8 : sideways ? 18 : 56,
     grouped: !overlaid,
-    barPercentage: overlaid && set === sets.at(-1) ? 0.55 : 0.92,
+    barPercentage: 0.94,
     order: -sets.indexOf(set) * Boolean(overlaid),
   }));
   const values = axis({ format, ...scale });

@@ -4,7 +4,7 @@ import { SHAPES, axis, bars, chart, legend, namesAxis, stroke } from "./charts.j
 import { cssValue, h } from "./dom.js";
 import { has, metricName, number, percent, sentence, shorten } from "./format.js";
 import { pane } from "./route.js";
-import { card, chosen, empty, link, select, switcher, table, tag } from "./widgets.js";
+import { card, chosen, empty, fromTo, link, select, switcher, table, tag } from "./widgets.js";
 
 const LOG_FLOOR = 1e-4;
 const NAMED_POINTS = 6;
@@ -108,11 +108,10 @@ export function impactAgainstDrift(periods) {
 
 export function hotspots(periods) {
   const rows = periods.flatMap((period) => (period.explained?.hotspots ?? []).map((spot) => ({ ...spot, period })));
-  const moved = (before, now, format) => [has(before) && h("span.muted", `${format(before)} → `), format(now)];
   const columns = [
     ["Slice", (spot) => [h("strong", spot.slice), periods.length > 1 && tag(spot.period.label), h(".muted", sentence(spot.measure))], ".name"],
-    ["In the slice", (spot) => moved(spot.baseline, spot.value, spot.is_percent ? percent : number), ".number"],
-    ["Traffic", (spot) => moved(spot.baseline_share, spot.share, percent), ".number"],
+    ["In the slice", (spot) => fromTo(spot.baseline, spot.value, spot.is_percent ? percent : number), ".number"],
+    ["Traffic", (spot) => fromTo(spot.baseline_share, spot.share, percent), ".number"],
     ["Of the change", (spot) => percent(spot.contribution), ".number"],
     ["Due to mix", (spot) => percent(spot.mix), ".number.optional"],
   ];

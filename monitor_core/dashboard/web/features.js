@@ -2,20 +2,15 @@
 
 import { bars, faded } from "./charts.js";
 import { cssValue, h } from "./dom.js";
-import { has, number, percent } from "./format.js";
+import { has, number, percent, sentence } from "./format.js";
 import { pane } from "./route.js";
 import { breachTable } from "./summary.js";
 import { timeline } from "./timeline.js";
 import { metricChart, percentileChart } from "./trends.js";
-import { badge, card, chosen, empty, link, meter, metricOptions, searchable, select, table, tag, tile } from "./widgets.js";
+import { badge, card, chosen, empty, fromTo, link, meter, metricOptions, searchable, select, table, tag, tile } from "./widgets.js";
 
 const SMALL = { height: 200 };
 const MOST_BARS = 16;
-
-function moved(found, format = number) {
-  if (!has(found?.value)) return h("span.muted", "–");
-  return [has(found.baseline) && h("span.muted", `${format(found.baseline)} → `), format(found.value)];
-}
 
 export async function featureList(view) {
   const [{ models }, run] = await Promise.all([view.ofRun("models"), view.run()]);
@@ -45,8 +40,8 @@ export async function featureList(view) {
     ["PSI", (row) => h("span.gauge", number(row.psi), meter(row.psi, row.severity ? `.${row.severity}` : "")), ".number"],
     ["Jensen-Shannon", (row) => number(row.metrics.js?.value), ".number.optional"],
     rows.some((row) => has(row.impact)) && ["Impact", (row) => percent(row.impact), ".number"],
-    ["Mean", (row) => moved(row.metrics.mean), ".number.optional"],
-    ["Nulls", (row) => moved(row.metrics.null_rate, percent), ".number.optional"],
+    ["Mean", (row) => fromTo(row.metrics.mean?.baseline, row.metrics.mean?.value), ".number.optional"],
+    ["Nulls", (row) => fromTo(row.metrics.null_rate?.baseline, row.metrics.null_rate?.value, percent), ".number.optional"],
   ];
   const [search, results] = searchable("Find a column", rows, (row) => row.name, (found) => table(columns, found));
   const about = `${view.window.label} against its baseline: breaches first, then the most drifted.`;
@@ -58,29 +53,22 @@ export function shares(rows, side) {
   return rows.map((row) => (total ? row[side] / total : null));
 }
 
-/** Of a categorical column's many bins, those that matter most, and one for the rest. */
-function shownBins(column) {
-  const used = column.histogram.filter((bin) => bin.baseline || bin.current);
-  if (column.kind === "numeric" || used.length <= MOST_BARS) return used;
-  const ranked = used.toSorted((one, other) => other.psi - one.psi);
-  const rest = ranked.slice(MOST_BARS - 1);
-  const sums = ["baseline", "current", "psi"].map((part) => [part, rest.reduce((sum, bin) => sum + bin[part], 0)]);
-  return [...ranked.slice(0, MOST_BARS - 1), { bin: `${rest.length} more bins`, ...Object.fromEntries(sums) }];
-}
-
 function distributions(view, column) {
-  const bins = shownBins(column);
-  if (!bins.length) return [card("Distribution", { wide: true }, empty(column.problem ?? "The baseline has no rows, so there are no bins."))];
-  const [names, tint] = [bins.map(({ bin }) => bin), view.look(column.model).colour];
+  const [before, now] = [shares(column.histogram, "baseline"), shares(column.histogram, "current")];
+  const used = column.histogram.map((bin, at) => ({ ...bin, baseline: before[at], current: now[at] })).filter((bin) => bin.baseline || bin.current);
+  if (!used.length) return [card("Distribution", { wide: true }, empty(column.problem ?? "The baseline has no rows, so there are no bins."))];
+  const isCut = column.kind === "categorical" && used.length > MOST_BARS;
+  const bins = isCut ? used.toSorted((one, other) => other.psi - one.psi).slice(0, MOST_BARS) : used;
+  const names = bins.map(({ bin }) => bin);
   const sides = [
-    { label: "Baseline", colour: cssValue("baseline"), values: shares(bins, "baseline") },
-    { label: view.window.label, colour: tint, values: shares(bins, "current") },
+    { label: "Baseline", colour: cssValue("baseline"), values: bins.map(({ baseline }) => baseline) },
+    { label: view.window.label, colour: view.look(column.model).colour, values: bins.map(({ current }) => current) },
   ];
   const parts = [{ label: "Part of the PSI", colour: cssValue("heat-3"), values: bins.map(({ psi }) => psi) }];
   const layout = { sideways: true, height: 44 + 24 * bins.length };
   return [
     card("Distribution", { about: "Share of the rows in each bin." }, bars("Both distributions", names, sides, { ...layout, format: percent, overlaid: true })),
-    card("Each bin's part in the PSI", { about: "The parts add up to the score." }, bars("Parts of the PSI", names, parts, layout)),
+    card("Each bin's part in the PSI", { about: isCut ? `The ${MOST_BARS} of ${used.length} bins that add most.` : "The parts add up to the score." }, bars("Parts of the PSI", names, parts, layout)),
   ];
 }
 
@@ -125,13 +113,13 @@ export async function featurePane(view) {
   const { psi, mean, unique, null_rate: nulls } = column.metrics;
   const breaches = run.breaches.filter((one) => one.column === name && one.model === model);
   const suited = view.metricsOf("drift", "profile").filter((metric) => metric.kinds.includes(column.kind));
-  const metric = view.metric(chosen("class", metricOptions(suited), breaches.find((one) => view.metric(one.metric))?.metric ?? "psi"));
+  const metric = view.metric(chosen("measure", metricOptions(suited), breaches.find((one) => view.metric(one.metric))?.metric ?? "psi"));
   const was = (one, format = number) => (has(one?.baseline) ? `baseline ${format(one.baseline)}` : one?.reason);
   const isOpen = !column.redacted;
   const cards = await Promise.all([
     breaches.length > 0 && card("Breaches", { wide: true }, breachTable(view, breaches)),
     ...distributions(view, column),
-    card("Over time", { about: metric.description, wide: true, controls: select("class", "Metric of the column", metricOptions(suited), metric.name) }, () => metricChart(view, metric, name, SMALL)),
+    card("Over time", { about: metric.description, isBrief: true, wide: true, controls: select("measure", "Metric of the column", metricOptions(suited), metric.name) }, () => metricChart(view, metric, name, SMALL)),
     isOpen && column.kind === "numeric" && card("Percentiles", {}, () => percentileChart(view, name, model, SMALL)),
     isOpen && column.kind === "numeric" && card("Mean and standard deviation", {}, () => meanChart(view, column)),
     isOpen && column.kind === "categorical" && card("Value counts", { about: "Rare values are counted under (other).", wide: true }, valueCounts(column)),
@@ -139,7 +127,7 @@ export async function featurePane(view) {
   ]);
   return {
     title: name,
-    about: `${column.kind} ${column.role}${isOpen ? "" : ", redacted: its values are never shown"}`,
+    about: `${sentence(column.kind)} ${column.role}${isOpen ? "" : ", redacted: its values are never shown"}`,
     controls: picker,
     content: [
       h(

@@ -56,6 +56,7 @@ export function metricName(metric) {
   const { name = metric, full_name: full, custom } = metric;
   if (custom) return full ?? name;
   if (NAMES.has(name)) return NAMES.get(name);
+  if (name.startsWith("estimated_")) return `Estimated ${metricName(name.slice("estimated_".length))}`;
   if (/^p\d\d$/.test(name)) return `Percentile ${Number(name.slice(1))}`;
   if (name.length <= 4 && !WORDS.has(name)) return name.toUpperCase();
   return words(name.replace(/\[(.*)]/, " $1")).replace(/\b(f1|mae|mse|rmse|mape)\b/, (short) => short.toUpperCase());

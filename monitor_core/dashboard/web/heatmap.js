@@ -10,16 +10,18 @@ const ROW_PIXELS = 20;
 const USUAL_ROWS = 20;
 const STEPS = { psi: [0.05, 0.1, 0.2, 0.5, 1], js: [0.05, 0.1, 0.2, 0.3, 0.5] };
 
-/** Each column's highest score among the models that are switched on; the most drifted in this window first. */
+/** Each column's highest score among the models that are switched on. This window's breaches, then its drift, lead. */
 function rowsOf(view, answer) {
   const rows = new Map();
   for (const { columns } of answer.models.filter(({ model }) => view.shows(model))) {
-    for (const { column, value } of columns) {
-      const [own, other] = [view.aligned(answer, value), rows.get(column)];
-      rows.set(column, other ? own.map((score, at) => (has(score) ? Math.max(score, other[at]) : other[at])) : own);
+    for (const { column, value, breached } of columns) {
+      const [, other = [], marks = []] = rows.get(column) ?? [];
+      const scores = view.aligned(answer, value).map((score, at) => (has(score) ? Math.max(score, other[at] ?? 0) : other[at]));
+      rows.set(column, [column, scores, new Set([...marks, ...breached])]);
     }
   }
-  return [...rows].sort(([, one], [, other]) => (other[view.at] ?? 0) - (one[view.at] ?? 0));
+  const weight = ([, scores, marks]) => 1000 * marks.has(view.window.run) + (scores[view.at] ?? 0);
+  return [...rows.values()].sort((one, other) => weight(other) - weight(one));
 }
 
 function paint(canvas, view, rows, steps) {
@@ -43,6 +45,17 @@ function paint(canvas, view, rows, steps) {
       });
     });
   });
+  const radius = Math.min(Math.max(canvas.width / count / 3.5, ratio), 3.2 * ratio);
+  Object.assign(context, { fillStyle: "#ffffff", strokeStyle: "#171c26", lineWidth: radius / 2.5 });
+  rows.forEach(([, , marks], row) => {
+    view.windows.forEach(({ run }, at) => {
+      if (!marks.has(run)) return;
+      context.beginPath();
+      context.arc((left(at) + left(at + 1) - gap) / 2, (row + 0.46) * rowHeight, radius, 0, 2 * Math.PI);
+      context.fill();
+      context.stroke();
+    });
+  });
 }
 
 function map(view, rows, metric) {
@@ -55,8 +68,9 @@ function map(view, rows, metric) {
     return [rows[within(offsetY / ROW_PIXELS, rows.length)], within((offsetX / canvas.clientWidth) * count, count)];
   };
   canvas.addEventListener("pointermove", (event) => {
-    const [[column, scores], at] = cellAt(event);
-    tip.replaceChildren(h("strong", column), h("", view.windows[at].label), h("", `${metricName(metric)} ${number(scores[at])}`));
+    const [[column, scores, marks], at] = cellAt(event);
+    const score = `${metricName(metric)} ${number(scores[at])}${marks.has(view.windows[at].run) ? ", in breach" : ""}`;
+    tip.replaceChildren(h("strong", column), h("", view.windows[at].label), h("", score));
     tip.hidden = false;
     const isRight = event.offsetX > canvas.clientWidth / 2;
     tip.style.left = `${event.offsetX + (isRight ? -tip.offsetWidth - 12 : 12)}px`;
@@ -85,7 +99,7 @@ export function driftMap(view) {
   const watched = view.monitor.policies.find((policy) => Object.hasOwn(STEPS, policy.metric));
   const metric = chosen("map", options, watched?.metric);
   const several = view.models.length > 1 ? " With several models, the highest score counts." : "";
-  const about = `How far each column is from its baseline, the most drifted first. Click a cell to look closer.${several}`;
+  const about = `How far each column is from its baseline. Click a cell to look closer.${several}`;
   return card("Feature drift", { about, wide: true, controls: switcher("map", "Drift metric", options, metric) }, async () => {
     const rows = rowsOf(view, await view.overTime("drift", { metric }));
     if (!rows.length) return empty("No window in this range has both rows and a baseline.");
@@ -94,7 +108,7 @@ export function driftMap(view) {
     const more = button("rows", showsAll, { rows: showsAll ? null : "all" }, `Show all ${number(rows.length)}`);
     return [
       map(view, showsAll ? rows : rows.slice(0, USUAL_ROWS), metric),
-      h(".footer", h("ul.legend", scale), rows.length > USUAL_ROWS && more),
+      h(".footer", h("ul.legend", scale, h("li", h("i.breach"), "A policy breached")), rows.length > USUAL_ROWS && more),
     ];
   });
 }

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { day, moment, number, sentence, words } from "./format.js";
 import { href, isReport, pane } from "./route.js";
-import { evidenceFor, scopeOf, subjectOf } from "./summary.js";
+import { evidenceFor, judgedAs, scopeOf, subjectOf } from "./summary.js";
 import { badge, card, chosen, empty, facts, switcher, table, tag } from "./widgets.js";
 
 const SHOWN = [["open", "Open"], ["all", "All"]];
@@ -99,14 +99,15 @@ export async function incidentPane(view) {
   const range = isInRange || isReport ? {} : { from: null, last: 90, to: incident.window.slice(0, 10) };
   const evidence = (isInRange || !isReport) && h("a.button", { href: href({ ...evidenceFor(view.monitor, incident, incident.run), ...range }) }, "See the evidence");
   const cards = await Promise.all([
-    card(sentence(incident.change || "What was found"), { controls: evidence }, facts([
+    card("What was found", { controls: evidence }, facts([
+      ["Change", incident.change],
       ["Status", [standing(incident), marks(incident)]],
       ["Model", incident.model],
       ["Segment", incident.segment && scopeOf({ segment: incident.segment })],
       ["Policy", incident.policy],
       ["Since", moment(incident.since)],
       ["Newest breach", incident.window],
-      incident.threshold !== null && ["Judged", `${number(incident.value)} against a threshold of ${number(incident.threshold)}`],
+      incident.threshold !== null && ["Judged", [incident.value, incident.threshold].map((value) => judgedAs(view.monitor, incident)(value)).join(" against a threshold of ")],
       ["Closed", incident.closed_at && moment(incident.closed_at)],
     ])),
     !isReport && card("Respond", {}, view.monitor.may_edit ? actions(view, incident) : empty("To respond, you need permission to edit this monitor's DAG.")),

@@ -108,7 +108,7 @@ export async function monitorPane(pageView) {
   const drawn = view.window || draw === incidentPane ? draw(view) : Promise.reject(new Error("No window is stored in this range."));
   const { title, about, controls, content, isTimeless } = await drawn.catch((error) => ({ title: view.params.get("column") ?? "Detail", content: h(".card", failure(error)) }));
   const close = h("button.square", { type: "button", "aria-label": "Close", "data-key": "close", onclick: () => go(pane()) }, icon("failed"));
-  const remark = [about && sentence(about), !isTimeless && view.segment && draw !== runPane && segmentName(JSON.parse(view.segment))].filter(Boolean).join(" · ");
+  const remark = [about, !isTimeless && view.segment && draw !== runPane && segmentName(view.segmentValues)].filter(Boolean).join(" · ");
   return [
     h("header", h(".heading", h("", h("h1", { id: "pane-title" }, title), h("p.muted", remark)), close), !isTimeless && view.window && h(".toolbar", windowPicker(view, "at"), controls)),
     h(".content", content),

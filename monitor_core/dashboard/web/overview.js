@@ -56,7 +56,7 @@ export async function overview() {
     h(
       ".tiles",
       flagged("Healthy", count("ok"), `of ${plural(monitors.length, "monitor")}`, "ok"),
-      flagged("Need attention", count("critical", "no_data", "warning"), "breaching, or with no data", "warning"),
+      flagged("Need attention", monitors.filter(({ result }) => result !== "ok").length, "breaching, or with no data", "warning"),
       flagged("Not running", count("stale", "failed"), "stale, or the last run failed", "stale"),
       flagged("Open incidents", open("critical") + open("warning"), `${number(open("critical"))} critical`, open("critical") ? "critical" : "warning"),
     ),

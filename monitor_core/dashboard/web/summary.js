@@ -26,40 +26,49 @@ export function evidenceFor(monitor, { column, model, segment }, run) {
   return { ...pane({ pane: kind, column, of: model, at: run }), segment: listed ? JSON.stringify(segment) : null };
 }
 
+/** The format of a finding's value and threshold, which may be a change or a share rather than the metric itself. */
+export function judgedAs(monitor, { policy: name, metric }) {
+  const policy = monitor.policies.find((one) => one.name === name);
+  const isShare = policy?.compare === "relative" || policy?.aggregate === "share" || /_(rate|share)$/.test(metric);
+  return isShare ? percent : formatOf(monitor.metrics.find((one) => one.name === metric));
+}
+
 export function breachTable(view, breaches, most) {
   const columns = [
     ["Severity", (one) => badge(one.severity), ".tight"],
     ["What", (one) => [link(evidenceFor(view.monitor, one, view.window.run), subjectOf(one)), scopeOf(one)], ".name"],
     ["Change", (one) => one.change],
-    ["Threshold", (one) => number(one.threshold), ".number.optional"],
+    ["Threshold", (one) => judgedAs(view.monitor, one)(one.threshold), ".number.optional"],
     ["Policy", (one) => one.policy, ".muted.optional"],
   ];
   return table(columns, breaches, { most });
 }
 
+function metricTile(view, run, { model, metrics }, name) {
+  const [metric, found] = [view.metric(name), metrics[name]];
+  const [label, format] = [[metricLabel(metric), model !== null && ` · ${model}`], formatOf(metric)];
+  const estimates = view.segment ? [] : (run.explanation?.models.find((one) => one.model === model)?.estimates ?? []);
+  const estimate = estimates.find((one) => one.metric === `estimated_${name}`);
+  if (!has(found.value) && estimate) {
+    return tile(label, `≈ ${format(estimate.value)}`, `estimated, ${format(estimate.low)} to ${format(estimate.high)}`);
+  }
+  const change = found.degradation ? `${worsening(found.degradation)} than ${format(found.baseline)}` : found.reason;
+  const remarks = [found.provisional && has(found.value) && "provisional", found.degradation === 0 ? "as in the baseline" : change];
+  return tile(label, format(found.value), remarks.filter(Boolean).join(", "));
+}
+
 function tiles(view, models, run) {
-  const [first] = models;
   const total = (part) => models.reduce((sum, model) => sum + model[part], 0);
-  const estimates = run.explanation?.models.find(({ model }) => model === first.model)?.estimates ?? [];
-  const performance = (KEY_METRICS[view.monitor.task] ?? []).filter((name) => first.metrics[name]).map((name) => {
-    const [metric, found] = [view.metric(name), first.metrics[name]];
-    const label = [metricLabel(metric), first.model !== null && ` · ${first.model}`];
-    const estimate = !view.segment && estimates.find((one) => one.metric === `estimated_${name}`);
-    if (!has(found.value) && estimate) {
-      return tile(label, `≈ ${number(estimate.value)}`, `estimated, ${number(estimate.low)} to ${number(estimate.high)}`);
-    }
-    const change = has(found.degradation) ? `${worsening(found.degradation)} than ${formatOf(metric)(found.baseline)}` : found.reason;
-    const remark = found.degradation === 0 ? "as in the baseline" : change;
-    return tile(label, formatOf(metric)(found.value), [found.provisional && has(found.value) && "provisional", remark].filter(Boolean).join(", "));
-  });
+  const names = (KEY_METRICS[view.monitor.task] ?? []).filter((name) => models[0].metrics[name]).slice(0, models.length > 1 ? 1 : 3);
+  const performance = models.slice(0, 4).flatMap((model) => names.filter((name) => model.metrics[name]).map((name) => metricTile(view, run, model, name)));
   const features = models.flatMap((model) => model.columns).filter((column) => column.role === "feature");
   const count = (some) => new Set(some.map(({ name }) => name)).size;
   const breaching = run.breaches.filter((one) => view.shows(one.model) && JSON.stringify(one.segment) === String(view.segment));
   const flagged = features.filter(({ name }) => breaching.some(({ column }) => column === name));
-  const coverage = first.metrics.label_coverage?.value;
+  const labelled = models.reduce((sum, { rows, metrics }) => sum + rows * (metrics.label_coverage?.value ?? 1), 0);
   return h(
     ".tiles",
-    tile("Rows", number(total("rows")), has(coverage) && coverage < 1 ? `${percent(coverage)} labelled` : `${number(total("baseline_rows"))} in the baseline`),
+    tile("Rows", number(total("rows")), labelled < total("rows") ? `${percent(labelled / total("rows"))} labelled` : `${number(total("baseline_rows"))} in the baseline`),
     tile("Features in breach", `${count(flagged)} of ${count(features)}`, `${count(features.filter((one) => one.metrics.psi?.value >= 0.2))} with PSI of 0.2 or more`),
     performance,
   );

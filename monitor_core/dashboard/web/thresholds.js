@@ -4,7 +4,7 @@ import { cssValue } from "./dom.js";
 import { has } from "./format.js";
 
 function watches(view, policy, { model, column }) {
-  const pairs = Object.entries(JSON.parse(view.segment ?? "{}"));
+  const pairs = Object.entries(view.segmentValues);
   const spellings = ["all", ...pairs.flatMap(([name, value]) => [name, `${name}=${value}`, name === "name" && value])];
   const inSegment = policy.segments.length ? policy.segments.some((one) => spellings.includes(one)) : !pairs.length;
   const isFeature = view.monitor.columns.some((one) => one.name === column && one.role === "feature");
@@ -48,6 +48,7 @@ export function thresholds(view, lines, convert = (level) => level) {
   for (const line of lines) {
     for (const { severity, values: levels } of levelsOf(view, line)) {
       const values = levels.map((level, at) => (has(level) ? convert(level, line.baseline[at]) : null));
+      if (!values.some(has)) continue;
       const label = severity === "warning" ? "Warning threshold" : "Critical threshold";
       const key = [severity, ...new Set(values.filter(has).map((value) => value.toPrecision(6)))].join();
       drawn.set(key, { label, values, colour: cssValue(`${severity}-mark`), style: "dotted", width: 2, isLevel: true });

@@ -66,6 +66,7 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
   return chart(label, {
     type,
     height,
+    layout: { padding: { right: 14 } },
     data: { datasets: datasets.map((set) => ({ ...set, data: set.data.map((y, at) => ({ x: times[at], y })) })) },
     interaction: { mode: "index", intersect: false },
     scales: { x, y: axis(y) },

@@ -56,7 +56,10 @@ export async function metricChart(view, metric, column = null, options = {}) {
   const lines = [...series.map((one) => lineOf(view, one, metric)), ...estimated.lines, ...baselines];
   const y = { beginAtZero: metric.family === "drift" || COUNTS.test(metric.name) || metric.name === "null_rate" };
   const shared = { bands: estimated.bands, format: formatOf(metric), y, ...options };
-  return timeline(view, `${metricName(metric)} over time`, [...lines, ...thresholds(view, series)], shared);
+  // Several models' own thresholds could not be told apart; Model drift has them on one scale.
+  const levels = thresholds(view, series);
+  const isClear = series.length === 1 || new Set(levels.map(({ label }) => label)).size === levels.length;
+  return timeline(view, `${metricName(metric)} over time`, [...lines, ...(isClear ? levels : [])], shared);
 }
 
 export async function percentileChart(view, column, model, options = {}) {
@@ -96,7 +99,7 @@ export function anyMetric(view) {
   const metric = view.metric(chosen("metric", options, view.monitor.headline));
   const controls = select("metric", "Metric", options, metric.name);
   const wide = view.monitor.task === "data";
-  return card("Metric over time", { about: metric.description, controls, wide }, () => metricChart(view, metric));
+  return card("Metric over time", { about: metric.description, isBrief: true, controls, wide }, () => metricChart(view, metric));
 }
 
 function layersOf(counts, isNumeric) {

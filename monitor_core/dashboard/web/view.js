@@ -4,7 +4,15 @@ import { get } from "./api.js";
 import { SHAPES, colour } from "./charts.js";
 import { go } from "./route.js";
 
-export const USUAL_RANGE = "90";
+const USUAL_RANGE = "90";
+
+function segmentFrom(text) {
+  try {
+    return JSON.parse(text ?? "{}") ?? {};
+  } catch {
+    throw new Error("This address names no segment. Open the monitor again, and choose one from the list.");
+  }
+}
 
 export class View {
   static async load(name, params) {
@@ -13,7 +21,7 @@ export class View {
     const last = from || to ? null : (params.get("last") ?? USUAL_RANGE);
     Object.assign(view, { params, path: `monitors/${name}`, span: { from, to, last }, segment: params.get("segment") });
     const [monitor, { windows }] = await Promise.all([get(view.path), get(`${view.path}/windows`, view.span)]);
-    view.monitor = monitor;
+    Object.assign(view, { monitor, segmentValues: segmentFrom(view.segment) });
     // A report holds one range, which is narrowed here.
     view.windows = windows
       .filter(({ start }) => (!from || start.slice(0, 10) >= from) && (!to || start.slice(0, 10) <= to))

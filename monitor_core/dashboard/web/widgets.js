@@ -1,7 +1,7 @@
 // The small parts that pages are made of.
 
 import { h, icon } from "./dom.js";
-import { metricName, number, sentence, words } from "./format.js";
+import { has, metricName, number, sentence, words } from "./format.js";
 import { current, go, href, visit } from "./route.js";
 
 const LABELS = { ok: "Healthy", failed: "Run failed" };
@@ -20,14 +20,14 @@ export function empty(text) {
 }
 
 /** `body` may be a function that is awaited, so that one failure leaves the other cards standing. */
-export async function card(title, { about, controls, wide } = {}, body) {
+export async function card(title, { about, isBrief, controls, wide } = {}, body) {
   let content;
   try {
     content = typeof body === "function" ? await body() : body;
   } catch (error) {
     content = failure(error);
   }
-  const heading = h("header", h("", h("h2", title), about && h("p.muted", about)), h(".controls", controls));
+  const heading = h("header", h("", h("h2", title), about && h("p.muted", { title: isBrief && about, class: isBrief && "muted brief" }, about)), h(".controls", controls));
   return h(`section.card${wide ? ".wide" : ""}`, { "aria-label": title }, heading, content);
 }
 
@@ -94,6 +94,11 @@ export function table(columns, rows, { most = ROWS_AT_ONCE } = {}) {
     h(".scroller", h("table", head, body)),
     rows.length > most && h("button.more", { type: "button", onclick: showAll }, `Show all ${number(rows.length)}`),
   ];
+}
+
+export function fromTo(before, now, format = number) {
+  const hasMoved = has(before) && format(before) !== format(now);
+  return [hasMoved && h("span.muted", `${format(before)} → `), format(now)];
 }
 
 export function facts(pairs) {
