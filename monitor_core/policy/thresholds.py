@@ -145,7 +145,7 @@ class OwnPolicy:
         policy, current = self.policy, summary.current
         of_model = self.metric.family == "performance"
         needs_labels = of_model or "label" in self.metric.inputs or (column is not None and column.role == "label")
-        if needs_labels and not self.measured.summary.final:
+        if needs_labels and self.metric.family != "estimate" and not self.measured.summary.final:
             return WAITING
         if self.metric.name == "row_count" and "min_rows" not in policy.model_fields_set:
             return None
