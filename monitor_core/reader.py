@@ -13,7 +13,7 @@ from monitor_core.baselines import Comparison
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Reading, Request, Tally
-from monitor_core.engines.choosing import choose_engine
+from monitor_core.engines.choosing import ROW_BYTES, choose_engine
 from monitor_core.engines.labels import labels_are_in
 from monitor_core.metrics.measuring import Measured, measure
 from monitor_core.quality.inspecting import Inspector
@@ -30,8 +30,7 @@ from monitor_core.windows import Window
 if TYPE_CHECKING:
     from monitor_core.quality.checking import Checker
 
-# What one read may hold: bytes for each row's keys and working copies, and summaries of a column in a group.
-_ROW_BYTES = 120
+# How many summaries of a column in a group one read may hold.
 _MOST_SUMMARIES = 30_000
 
 
@@ -95,6 +94,7 @@ class Reader:
                 against = {}
                 for comparison, some, reading in zip(self.comparisons, requests, own, strict=True):
                     comparison.receive(some[at], reading)
+                    reading.summary.uncountable = bool(self.log.timestamps and self.log.timestamps.confuses(window))
                     against[comparison.baseline] = measure(reading.summary, metrics)
                     if self.monitor.estimates:
                         from monitor_core.explain.watching import add_estimates
@@ -151,9 +151,9 @@ class Reader:
     def _next_read(self, windows: Sequence[Window], groups: int) -> Sequence[Window]:
         """The first windows that fit in one read. It may hold twice one window's rows, so that few are read again."""
         size = max(_MOST_SUMMARIES // (groups * (len(self.features.measured) + 3)), 1)
-        while len(chunk := windows[:size]) > 1:
+        while len(chunk := windows[:size]) > 1 and self.engine.name == "local":
             rows = self.log.count(self._periods(chunk))
-            if rows * _ROW_BYTES <= self.monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(chunk[-1:])):
+            if rows * ROW_BYTES <= self.monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(chunk[-1:])):
                 break
             size = len(chunk) // 2
         return chunk

@@ -32,6 +32,7 @@ DEFAULT_POLICIES = (
     "positive_rate",
     "tails",
     "performance",
+    "labels",
 )
 
 Sensitivity = Literal["low", "normal", "high"]

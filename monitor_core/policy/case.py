@@ -24,6 +24,12 @@ def finite(value: T) -> T | None:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def is_during(period: Window, anchor: Anchor) -> bool:
+    """Whether a period lies in the anchor's breach, which has an `until` once it has ended."""
+    has_begun = period.end > datetime.fromisoformat(anchor["since"])
+    return has_begun and not ("until" in anchor and period.end > datetime.fromisoformat(anchor["until"]))
+
+
 @dataclass
 class Setting:
     """One group's window beside its baseline's periods."""
@@ -60,10 +66,9 @@ class Setting:
         return periods, Share(hits(baseline), baseline.count), Share(hits(current), current.count, self.season)
 
     def split(self, history: Iterable[T], anchor: Anchor) -> tuple[list[T], list[T]]:
-        """The periods from before a breach began, and those that a rolling baseline has taken in since."""
-        since = datetime.fromisoformat(anchor["since"])
-        dated = list(zip(self.summary.periods, history, strict=False))
-        return [one for at, one in dated if at.end <= since], [one for at, one in dated if at.end > since]
+        """The periods outside a breach, and those of it that a rolling baseline has taken in."""
+        dated = [(is_during(at, anchor), one) for at, one in zip(self.summary.periods, history, strict=False)]
+        return [one for during, one in dated if not during], [one for during, one in dated if during]
 
 
 @dataclass(slots=True)

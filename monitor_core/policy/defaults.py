@@ -1,10 +1,12 @@
 """The policies that every monitor has, and which of them looks at what."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 
 from monitor_core.config.policies import MIN_ROWS
 from monitor_core.policy import nulls, outputs, presence, ranges, shifts, stuck, unseen
-from monitor_core.policy.case import Case, Setting
+from monitor_core.policy.case import Case, Setting, is_during
+from monitor_core.policy.noise import LONGEST_SPELL
 from monitor_core.policy.performance import lost_performance, watched_metrics
 from monitor_core.policy.phrases import WAITING, too_few
 from monitor_core.policy.verdict import Anchor, Subject, Verdict
@@ -37,6 +39,11 @@ def default_verdicts(
     small = too_few(summary.current.rows, MIN_ROWS) or too_few(summary.baseline.rows, MIN_ROWS, "baseline rows")
     for column in summary.columns.values():
         if column.role == "label":
+            # Without a wait there is no telling late labels from lost ones.
+            if "labels" in names and setting.monitor.labels.wait:
+                one, reason = case("labels", column.name), small if final else WAITING
+                reason = reason or _no_baseline(column)
+                yield one.skip("null_rate", reason) if reason else nulls.nulls(one, column)
             continue
         cause: str | None = None
         for policy, metric, check in (*FAULTS[column.kind], *_drifts(setting, column)):
@@ -44,11 +51,11 @@ def default_verdicts(
                 continue
             one, is_cause = case(policy, column.name), policy in _CAUSES
             # One cause makes one alert, but a fault that already has its own is still followed.
-            reason = column.problem or small or (None if is_cause and one.anchor else cause)
+            reason = column.problem or small or _no_baseline(column) or (None if is_cause and one.anchor else cause)
             verdict = one.skip(metric, reason) if reason else check(one, column)
             if is_cause and (verdict.severity or _has_ended(one, verdict)):
                 cause = f"the {policy} policy speaks for this column"
-            yield verdict
+            yield _remembered(one, verdict) if is_cause or policy == "nulls" else verdict
     if "performance" in names and (metrics := watched_metrics(setting.monitor.measured)):
         reason = (
             (None if final else WAITING)
@@ -57,6 +64,21 @@ def default_verdicts(
         )
         one = case("performance")
         yield one.skip(metrics[0].name, reason) if reason else lost_performance(one)
+
+
+def _no_baseline(column: ColumnSummary) -> str | None:
+    return None if column.baseline.rows else "the baseline does not have this column"
+
+
+def _remembered(case: Case, verdict: Verdict) -> Verdict:
+    """After a fault has ended its anchor stays in force, for as long as the fault fills much of the baseline."""
+    if verdict.anchor and verdict.severity:
+        return replace(verdict, anchor={key: part for key, part in verdict.anchor.items() if key != "until"})
+    if not (case.anchor and _has_ended(case, verdict)):
+        return verdict
+    anchor, periods = {"until": case.setting.window.start.isoformat()} | case.anchor, case.setting.summary.periods
+    faulty = sum(is_during(period, anchor) for period in periods)
+    return replace(verdict, anchor=anchor) if faulty > LONGEST_SPELL * len(periods) else verdict
 
 
 def _has_ended(case: Case, verdict: Verdict) -> bool:

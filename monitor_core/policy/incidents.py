@@ -184,7 +184,9 @@ class Ledger:
         subject = verdict.subject
         if subject in self.streaks:
             streak = self._count(window, subject, breaching=False)
-            if not streak.earlier:
+            if verdict.anchor:
+                streak.anchor = verdict.anchor
+            elif not streak.earlier:
                 del self.streaks[subject]
             elif verdict.absorbed:
                 streak.anchor = None

@@ -24,6 +24,8 @@ def judge(
     `second` holds the window against each baseline that a policy names, and `anchors` those of the live incidents.
     """
     window, defaults = measured.summary, active_defaults(monitor)
+    if window.uncountable:
+        defaults = [name for name in defaults if name not in (NO_DATA, "volume")]
     models = [summary for summary in window.groups if not summary.group.segment]
     strictness = Strictness.of(monitor.sensitivity, sum(len(summary.columns) + 2 for summary in models))
     settings = [Setting(monitor, window.window, summary, monitor.main_baseline, strictness) for summary in models]

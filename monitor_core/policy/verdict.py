@@ -39,6 +39,7 @@ class Verdict:
     skipped: str | None = None
     """Why nothing can be said, such as too few rows. It neither opens nor closes an incident."""
     anchor: Anchor | None = None
+    """On a verdict that is in order, it asks for the anchor to be handed back although the breach is over."""
     absorbed: bool = False
     """In order only because the baseline has moved: the data is not back at its anchor."""
     consecutive: int = 1

@@ -74,6 +74,8 @@ class WindowSummary:
     """Each model of the window or its baseline, whole and then by segment. Never empty."""
     final: bool = True
     """Whether the window's labels are in. Until then its performance is provisional and is not judged."""
+    uncountable: bool = False
+    """Whether its timestamps cannot tell it from the other hour of that name, as when clocks go back."""
     schema_changes: list[SchemaChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

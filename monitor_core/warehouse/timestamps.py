@@ -25,6 +25,7 @@ _EPOCH_MICROS = {"epoch_seconds": 1_000_000, "epoch_millis": 1000, "epoch_micros
 _UNIT_MICROS = {"s": 1_000_000, "ms": 1000, "us": 1}
 # Text is compared by its date, whatever offset follows; no offset moves a time further than this.
 _TEXT_MARGIN = timedelta(days=2)
+_ZONE_MARGIN = timedelta(hours=14)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,11 @@ class Timestamps:
         if self.encoding in ("local time", "date"):
             moment = moment.astimezone(self.zone).replace(tzinfo=UTC)
         return (moment - _EPOCH) // timedelta(microseconds=1)
+
+    def confuses(self, window: Window) -> bool:
+        """Whether an end of the window falls in an hour that the wall clock repeats, and rows may carry no zone."""
+        repeated = any(end.astimezone(self.zone).fold for end in (window.start, window.end))
+        return repeated and self.encoding not in ("instant", "epoch")
 
     def condition(self, periods: Iterable[Window], warehouse: Warehouse) -> str:
         """SQL that keeps the periods' rows by plain comparisons. For text it keeps more, to be sorted out by `read`."""
@@ -117,6 +123,24 @@ class Timestamps:
                 "to its format, such as '%d-%m-%Y %H:%M' (day first) or '%m-%d-%Y %H:%M' (month first)."
             )
         return to_numpy(table.column(0), NEVER)
+
+
+def partitions(sql: str, values: ValueType, periods: Iterable[Window]) -> str:
+    """SQL that keeps the partitions that may hold the periods' rows, whatever zone their dates are in.
+
+    A value that is not spelt like a date is kept too, so that no row is ever lost.
+    """
+    spelt = {"number": "%Y%m%d", "text": "'%Y-%m-%d'", "date": "DATE '%Y-%m-%d'"}.get(values)
+    if spelt is None:
+        raise DataError("source.partition_date: Name a column of dates, or of text like 2018-09-01 or 20180901.")
+    spans = [(span.start - _ZONE_MARGIN, span.end + _ZONE_MARGIN) for span in merged(periods)]
+    terms = [f"{sql} BETWEEN {start:{spelt}} AND {end:{spelt}}" for start, end in spans]
+    if values == "number":
+        terms.append(f"{sql} NOT BETWEEN 19000101 AND 29991231")
+    elif values == "text":
+        terms += (f"{sql} BETWEEN '{start:%Y%m%d}' AND '{end:%Y%m%d}'" for start, end in spans)
+        terms.append(f"({sql} NOT LIKE '____-__-__' AND {sql} NOT LIKE '20__0___' AND {sql} NOT LIKE '20__1___')")
+    return f"({' OR '.join(terms)} OR {sql} IS NULL)"
 
 
 def merged(periods: Iterable[Window]) -> list[Window]:

@@ -134,7 +134,7 @@ def test_incidents_of_what_is_gone_are_retired(nights):
 def test_the_first_anchor_is_kept_until_the_window_after_the_recovery(nights):
     anchors = []
     for night, sign in enumerate("ww..", start=1):
-        nights.run(night, verdict(sign, anchor={"night": night}))
+        nights.run(night, verdict(sign, anchor=None if sign == "." else {"night": night}))
         with nights.store.reading() as connection:
             anchors.append(Tracker.load(connection, nights.monitor).anchors.get(TEMP))
     assert anchors == [{"night": 1}] * 3 + [None]

@@ -53,10 +53,11 @@ def test_each_kind_of_timestamp_gives_the_same_rows(warehouse, spelling):
 
 @pytest.mark.parametrize("spelling", ["instant", "naive"])
 def test_hours_lose_no_row_when_the_clock_goes_back(files, spelling):
-    backfill(monitor_of(files, SPELLINGS[spelling][0], window="hour"), "2013-11-03", "2013-11-03")
-    counts = history("test", metric="row_count")
-    assert counts["value"].sum() == 50
-    assert "no_data" not in set(counts["status"])
+    results = []
+    monitor = monitor_of(files, SPELLINGS[spelling][0], window="hour")
+    backfill(monitor, "2013-11-03", "2013-11-03", on_stored=results.append)
+    assert history("test", metric="row_count")["value"].sum() == 50
+    assert not any(result.crossings for result in results)
 
 
 @pytest.mark.parametrize("text", ["01-09-2018", "1/9/18", "01-09-18"])

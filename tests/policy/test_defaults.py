@@ -306,3 +306,17 @@ def test_extreme_numbers_give_verdicts_that_can_be_stored(play, size):
     night = play.night(log, "regression", policies=policies)
     assert json.dumps([(one.value, one.threshold, one.anchor) for one in night], allow_nan=False)
     assert "amount" in {name for _, name in night.breaches}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_data_that_comes_back_to_a_baseline_full_of_its_fault_opens_nothing(play, fault):
+    policy, column, change = FAULTS[fault]
+    play.nights(spoil(spoil(make_log(days=100), column, change, 29, 64), column, change, 70, 70), 28, 99)
+    expected = [("opened", 29), ("recovered", 65), ("opened", 70), ("recovered", 71)]
+    assert play.events == [(policy, *event) for event in expected]
+
+
+def test_labels_that_stop_arriving_breach_once_their_wait_is_over(play):
+    log = spoil(make_log(), "label", lambda values: values * float("nan"))
+    assert not play.night(log, now=31, labels={"wait": "2 days"}).breaches
+    assert play.night(log, now=32, labels={"wait": "2 days"}).breaches == {("labels", "label")}
