@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.logs import Warehouse
 
-pytest_plugins = ["tests.support.mail", "tests.support.postgresql", "tests.support.webhooks"]
+pytest_plugins = ["tests.support.clusters", "tests.support.mail", "tests.support.postgresql", "tests.support.webhooks"]
 
 
 @pytest.fixture(autouse=True)

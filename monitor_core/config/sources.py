@@ -83,6 +83,10 @@ class Source(Place):
     """An Airflow connection id, in place of `url`."""
     timestamp_format: str | None = None
     """For timestamps that are not ISO 8601: a pattern such as `%d-%m-%Y`, or `epoch_seconds` or `epoch_millis`."""
+    partition_date: str | None = None
+    """A column with the timestamp's date, by which the table is partitioned. Queries then bound it too."""
+    timeout: Duration = timedelta(hours=1)
+    """How long one query may take; 0 for no limit."""
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -48,6 +48,8 @@ class Functions:
             for custom in monitor.custom_metrics
             if custom.function and custom.enabled and custom.name in monitor.measured
         ]
+        self.need_history = any(one.calibrate and monitor.registry[one.metric].custom for one in monitor.policies)
+        """Whether they are wanted for each period of the baseline too."""
 
     def __bool__(self) -> bool:
         return bool(self._calls)

@@ -1,8 +1,8 @@
 """Any other database that SQLAlchemy can reach, SQLite among them, read row by row."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import date, datetime
+from contextlib import contextmanager, nullcontext
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError, Oper
 from monitor_core.config.sources import Place
 from monitor_core.errors import ConfigError, DataError, UnavailableError
 from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse
+from monitor_core.warehouse.deadlines import deadline
 
 _BATCH_ROWS = 50_000
 _SAMPLE_ROWS = 1000
@@ -31,7 +32,10 @@ _PYTHON_TYPES: dict[type, ValueType] = {
 
 
 class Alchemy(Warehouse):
-    def __init__(self, url: sa.URL) -> None:
+    can_push_down = False
+
+    def __init__(self, url: sa.URL, limit: timedelta) -> None:
+        self._limit = limit
         self.dialect = url.get_backend_name()
         self._shown = url.render_as_string()
         self._tables: dict[str, str] = {}
@@ -96,7 +100,10 @@ class Alchemy(Warehouse):
             return types | self._declared(relation)
 
     def fetch(self, sql: str) -> pa.Table:
-        with self._translated():
+        # The DB-API has no way to stop a query, but these are the names that drivers have for one.
+        driver = self._connection.connection.driver_connection
+        cancel = getattr(driver, "interrupt", None) or getattr(driver, "cancel", None)
+        with deadline(self._limit, cancel) if cancel else nullcontext(), self._translated():
             result = self._connection.exec_driver_sql(sql)
             names = list(result.keys())
             batches = [list(map(_array, zip(*rows, strict=True))) for rows in result.partitions(_BATCH_ROWS)]

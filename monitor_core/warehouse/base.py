@@ -61,6 +61,7 @@ class Warehouse(ABC):
     """One read-only connection. Failures come out as DataError, or as UnavailableError if a retry may help."""
 
     dialect: str
+    can_push_down = True
 
     def __enter__(self) -> Self:
         return self

@@ -12,9 +12,13 @@ from monitor_core.errors import ConfigError
 from monitor_core.secrets import has_bare_at, remember_url
 from monitor_core.warehouse.alchemy import Alchemy
 from monitor_core.warehouse.base import Warehouse
+from monitor_core.warehouse.bigquery import BigQuery
 from monitor_core.warehouse.csv_types import Hints
 from monitor_core.warehouse.embedded import Embedded
 from monitor_core.warehouse.postgresql import PostgreSQL
+from monitor_core.warehouse.snowflake import Snowflake
+from monitor_core.warehouse.spark import Spark
+from monitor_core.warehouse.trino import Trino
 
 Connections = Callable[[str], str]
 """Turns an Airflow connection id into a URL. The Airflow plugin supplies it."""
@@ -31,20 +35,31 @@ class Warehouses(ExitStack):
 
     def holding(self, place: Place) -> Warehouse:
         if place.path and not isinstance(self.source, Embedded):
-            return self.enter_context(Embedded(self._monitor.timezone, hints=Hints.of(self._monitor)))
+            return self.enter_context(_embedded(self._monitor))
         return self.source
 
 
 def connect(monitor: Monitor, connections: Connections | None = None) -> Warehouse:
     if monitor.source.path:
-        return Embedded(monitor.timezone, hints=Hints.of(monitor))
+        return _embedded(monitor)
     url = source_url(monitor, connections)
-    backend = url.get_backend_name()
+    backend, limit = url.get_backend_name(), monitor.source.timeout
     if backend == "duckdb":
-        return Embedded(monitor.timezone, None if url.database == ":memory:" else url.database, hints=Hints.of(monitor))
+        return _embedded(monitor, None if url.database == ":memory:" else url.database)
     if backend in ("postgresql", "postgres"):
-        return PostgreSQL(url, monitor.timezone)
-    return Alchemy(url)
+        return PostgreSQL(url, monitor.timezone, limit)
+    if backend == "sc":
+        return Spark(url, monitor.timezone, limit)
+    if backend == "trino":
+        return Trino(url, monitor.timezone, limit)
+    if backend == "snowflake":
+        return Snowflake(url, monitor.timezone, limit)
+    return BigQuery(url, limit) if backend == "bigquery" else Alchemy(url, limit)
+
+
+def _embedded(monitor: Monitor, database: str | None = None) -> Embedded:
+    limit = monitor.source.timeout
+    return Embedded(monitor.timezone, database, hints=Hints.of(monitor), limit=limit, memory_mb=monitor.memory_mb)
 
 
 def source_url(monitor: Monitor, connections: Connections | None) -> sa.URL:

@@ -1,11 +1,11 @@
 """Which columns are features, of what kind, and how they differ from what earlier runs saw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from monitor_core.errors import DataError, listing
 from monitor_core.summary.columns import Kind
-from monitor_core.summary.groups import SchemaChange
+from monitor_core.summary.groups import SchemaChange, WindowSummary
 from monitor_core.warehouse.log import MEASURABLE, Log
 
 MOST_FEATURES = 10_000
@@ -29,6 +29,14 @@ class Features:
     """Each feature's type as first seen, for the next run to compare with."""
     changes: list[SchemaChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def describe(self, summary: WindowSummary, outputs: Iterable[str]) -> None:
+        """Add what is known of the features to a window's summary, and put its columns in order."""
+        summary.schema_changes = self.changes
+        summary.notes += self.notes
+        order = [*(feature.name for feature in self.measured), *outputs]
+        for group in summary.groups:
+            group.columns = {name: group.columns[name] for name in order if name in group.columns}
 
 
 def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] = ()) -> Features:
@@ -90,7 +98,7 @@ def _inferred(log: Log, known: Mapping[str, str]) -> list[str]:
     columns, table = log.monitor.columns, log.table
     joined = log.monitor.labels.join or ()
     spoken_for = [columns.timestamp, columns.model, columns.version, log.monitor.label_column, *joined]
-    spoken_for += [*columns.id, *columns.outputs, *columns.exclude]
+    spoken_for += [*columns.id, *columns.outputs, *columns.exclude, log.monitor.source.partition_date]
     taken = {name for given in spoken_for if given for name in (given, table.stored_name(given))}
     # A column that only changed its letter case keeps the name under which its history is stored.
     names = {name: name for name in table.types} | {table.stored_name(name) or name: name for name in known}

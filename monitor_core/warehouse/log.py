@@ -9,7 +9,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, suggest
 from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, text_literal
-from monitor_core.warehouse.timestamps import Timestamps
+from monitor_core.warehouse.timestamps import Timestamps, partitions
 from monitor_core.windows import Window
 
 MEASURABLE: tuple[ValueType, ...] = ("number", "text", "boolean", "empty")
@@ -74,6 +74,8 @@ class Log:
             declared = monitor.source.timestamp_format
             self.timestamps = Timestamps.of(time.name, time.sql, time.values, monitor.calendar.zone, declared)
 
+        partition = monitor.source.partition_date if self.time else None
+        self._partition = self.table.require(partition, "source.partition_date") if partition else None
         self.model = self._role(columns.model, "columns.model")
         self.version = self._role(columns.version, "columns.version") if self.is_source else None
         self.prediction = self._role(columns.prediction, "columns.prediction")
@@ -116,7 +118,10 @@ class Log:
         return int(self.warehouse.fetch(self.select(["COUNT(*)"], periods, labels=False)).column(0)[0].as_py())
 
     def _within(self, periods: Sequence[Window]) -> str:
-        return self.timestamps.condition(periods, self.warehouse) if self.timestamps else "1 = 1"
+        within = self.timestamps.condition(periods, self.warehouse) if self.timestamps else "1 = 1"
+        if self._partition and periods:
+            within += f" AND {partitions(self._partition.sql, self._partition.values, periods)}"
+        return within
 
     def _role(self, name: str | None, key: str) -> Field | None:
         field = self.table.require(name, key) if name and self.is_source else self.table.find(name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from urllib.parse import quote, urlencode
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from sqlalchemy import URL
 
 from monitor_core.errors import DataError, UnavailableError, require
 from monitor_core.warehouse.base import ColumnType, Warehouse, plain_type, text_literal
+from monitor_core.warehouse.deadlines import too_slow
 
 _CONNECT_SECONDS = 15
 # SQLSTATE classes of a wrong query or wrong data: feature, cardinality, data, read-only, schema, syntax or access.
@@ -26,7 +28,8 @@ class PostgreSQL(Warehouse):
 
     dialect = "postgres"
 
-    def __init__(self, url: URL, timezone: str) -> None:
+    def __init__(self, url: URL, timezone: str, limit: timedelta) -> None:
+        self._limit = limit
         driver = require("adbc_driver_postgresql", extra="postgres")
         # The low-level interface, because the DB-API one imports pandas.
         self._adbc = require("adbc_driver_manager", extra="postgres")
@@ -36,6 +39,9 @@ class PostgreSQL(Warehouse):
             self._connection = self._adbc.AdbcConnection(self._database)
         self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         self.execute(f"SET LOCAL TimeZone = {text_literal(timezone)}")
+        self.execute(f"SET LOCAL statement_timeout = {min(round(limit.total_seconds() * 1000), 2**31 - 1)}")
+        # Compiling a query with hundreds of expressions takes longer than it saves.
+        self.execute("SET LOCAL jit = off")
 
     def close(self) -> None:
         self._connection.close()
@@ -78,6 +84,8 @@ class PostgreSQL(Warehouse):
         try:
             yield
         except (self._adbc.Error, pa.ArrowException, OSError) as error:
+            if "statement timeout" in str(error):
+                raise too_slow(self._limit) from None
             cause = re.split(r"\n(?:LINE|Query was)", str(error))[0]
             cause = re.sub(r"^.*?(ERROR:|Failed to connect:)", "", cause, flags=re.DOTALL)
             lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING)

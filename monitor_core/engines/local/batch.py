@@ -19,6 +19,7 @@ from monitor_core.engines.local.numeric import NumericColumn
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import categories, numbers
+from monitor_core.engines.texts import flag_text
 from monitor_core.summary.columns import ColumnSummary, Kind, Profile, Role
 from monitor_core.summary.groups import Summary, WindowSummary
 from monitor_core.summary.outcomes import Outcomes
@@ -196,12 +197,8 @@ class Batch:
 
     def _flag_text(self, name: str, unreadable: Column, shape: str) -> None:
         for job in self.jobs:
-            if unreadable.of([job.cut.current]).any():
-                job.summary.columns[name].problem = f"it should hold numbers, but has text like {shape!r}"
-            elif not job.cut.group.segment and (count := int(unreadable.of(job.cut.baseline).sum())):
-                job.reading.summary.notes.append(
-                    f"In the baseline, {name} has text like {shape!r} in {count:,} rows, which count as missing."
-                )
+            current, baseline = (int(unreadable.of(spans).sum()) for spans in ([job.cut.current], job.cut.baseline))
+            flag_text(job.reading, job.summary, name, shape, current, baseline)
 
     def _numeric(self, name: str, values: Mapping[Rows, NDArray[Any]]) -> NumericColumn:
         distances = not self._monitor.measured.keys().isdisjoint(("ks", "wasserstein"))

@@ -89,7 +89,10 @@ class CategoricalColumn:
         profile.bin_counts = _bin_counts(side, known.bins[places], bins)
         unseen = places == len(known.keys)
         profile.unseen = int(side.counts[unseen].sum())
-        if len(known.keys) < (reference.profile.unique or 0):
+        if len(known.keys) < (reference.profile.unique or 0) and not reference.hashes:
+            # The pushdown engine keeps no hashes of a column with too many values to fetch.
+            profile.unseen = None
+        elif len(known.keys) < (reference.profile.unique or 0):
             # Of the values that have no bin, only those that hash below the cut can be looked up.
             unbinned = known.bins[places] == bins
             sampled = unbinned & (keys <= reference.hashes[-1])

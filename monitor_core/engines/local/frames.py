@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,27 +13,34 @@ from monitor_core.engines.base import as_frame
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import numbers
-from monitor_core.warehouse.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask
-from monitor_core.warehouse.log import Field
+from monitor_core.warehouse.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask, whole
+from monitor_core.warehouse.log import Field, Log
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Field] | None = None) -> pa.Table:
-    """These rows with every column that is not excluded, without loading pandas."""
-    log, columns = rows.log, {}
-    for field in log.everything() if only is None else only:
-        column = take(rows.column(field), positions)
+def plain_table(log: Log, columns: Mapping[Field, pa.Array], times: Integers | None) -> pa.Table:
+    """Fetched columns under their names, with the same types from any warehouse."""
+    plain = {}
+    for field, column in columns.items():
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         elif pa.types.is_decimal(column.type) or (field.values == "boolean" and pa.types.is_integer(column.type)):
             column = column.cast(pa.float64() if field.values == "number" else pa.bool_())
-        columns[field.name] = column
-
-    if log.timestamps and rows.times is not None:
+        plain[field.name] = column
+    if log.timestamps and times is not None:
         zone = None if log.timestamps.encoding in ("local time", "date") else "UTC"
-        columns[log.timestamps.name] = from_numpy(rows.times[positions].astype(np.int64)).cast(pa.timestamp("us", zone))
+        plain[log.timestamps.name] = from_numpy(times.astype(np.int64)).cast(pa.timestamp("us", zone))
+    return pa.Table.from_arrays(list(plain.values()), list(plain))
+
+
+def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Field] | None = None) -> pa.Table:
+    """These rows with every column that is not excluded, without loading pandas."""
+    log, times = rows.log, None if rows.times is None else rows.times[positions]
+    fields = log.everything() if only is None else only
+    plain = plain_table(log, {field: take(rows.column(field), positions) for field in fields}, times)
+    columns = dict(zip(plain.column_names, map(whole, plain.columns), strict=True))
     if log.label and log.label.name in columns and (meaning := log.monitor.labels.missing_means) is not None:
         labels = columns[log.label.name]
         blank = to_mask(labels.is_null(nan_is_null=True)) & outputs.labelled(outputs.label_values[rows][positions])

@@ -9,10 +9,10 @@ import numpy as np
 from monitor_core.config.columns import Segmentation
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines.base import MOST_MODELS, Request
+from monitor_core.engines.groups import pooled_note, too_many_models
 from monitor_core.engines.local.layout import Layout, Span, joined
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import categories
-from monitor_core.errors import DataError
 from monitor_core.summary.groups import POOLED, Group, Segment, model_name
 from monitor_core.warehouse.arrays import Integers
 from monitor_core.warehouse.log import Field
@@ -49,10 +49,7 @@ class Grouping:
         self.by_time = {rows: Layout(rows) for rows in self._all.values()}
         self._models = _split({rows: [rows.log.model] for rows in self._all.values() if rows.log.model})
         if self._models.size > MOST_MODELS:
-            raise DataError(
-                f"columns.model: There are {self._models.size:,} models, and the limit is {MOST_MODELS}. "
-                "If these are versions of one model, use columns.version."
-            )
+            raise too_many_models(self._models.size)
         self._model_names = [model_name(self._models.values(code)[0]) for code in range(self._models.size)]
         self._whole = {rows: self._layout(rows, None, 1) for rows in self._all.values()}
         self._splits = {
@@ -130,10 +127,7 @@ class Grouping:
         present, sizes = np.unique(np.concatenate(list(codes.values())), return_counts=True)
         largest = np.sort(present[np.argsort(-sizes, kind="stable")[: self._monitor.max_segments]])
         if pooled := len(present) - len(largest):
-            notes.append(
-                f"The {pooled:,} smallest segments by {', '.join(segmentation.columns)} are pooled as {POOLED}; "
-                f"max_segments is {self._monitor.max_segments}."
-            )
+            notes.append(pooled_note(segmentation, pooled, self._monitor.max_segments))
         lookup = np.full(split.size, len(largest), np.int32)
         lookup[largest] = np.arange(len(largest))
         layouts = {rows: self._layout(rows, lookup[codes[rows]], len(largest) + 1, among[rows]) for rows in among}

@@ -17,7 +17,7 @@ from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.layout import Column, Span
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import class_codes, numbers
-from monitor_core.errors import DataError
+from monitor_core.engines.texts import text_in_output
 from monitor_core.summary.classes import check_classes
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.warehouse.arrays import Floats, Integers, Mask, look_up, to_numpy
@@ -158,5 +158,5 @@ def _classes(rows: Rows, field: Field) -> tuple[Integers, list[str | None]]:
 def _numbers(rows: Rows, field: Field) -> Floats:
     values, unreadable, shape = numbers(rows.column(field))
     if unreadable is not None:
-        raise DataError(f"The column {field.name!r} should hold numbers, but has text like {shape!r}.")
+        raise text_in_output(field.name, shape)
     return values

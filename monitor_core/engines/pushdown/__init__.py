@@ -1,0 +1,1 @@
+"""The pushdown engine: summaries as aggregate SQL, computed where the rows are."""

@@ -1,0 +1,81 @@
+"""The pushdown engine: a few aggregate queries for each window, of which only the results are fetched."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import pyarrow as pa
+
+from monitor_core.engines.base import Reading, Request, Sample, Tally
+from monitor_core.engines.functions import Functions
+from monitor_core.engines.pushdown.census import Census
+from monitor_core.engines.pushdown.comparison import Comparison
+from monitor_core.engines.pushdown.outputs import Outputs
+from monitor_core.engines.pushdown.samples import call_functions, draw_rows
+from monitor_core.engines.pushdown.scope import TABLE, Scope, among
+from monitor_core.engines.redaction import redact
+from monitor_core.warehouse.base import Warehouse
+from monitor_core.warehouse.features import Features
+from monitor_core.warehouse.log import Log
+from monitor_core.windows import Window
+
+# Each period adds a branch to one expression, and Trino compiles that to a method of bounded size.
+_MOST_TALLIED = 400
+
+
+def _fetch(warehouse: Warehouse, sql: str) -> pa.Table:
+    return warehouse.fetch(sql)
+
+
+class PushdownEngine:
+    name = "pushdown"
+
+    def __init__(self, log: Log, features: Features) -> None:
+        self._log = log
+        self._monitor = log.monitor
+        self._features = features
+        self._functions = Functions(log.monitor)
+
+    def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]:
+        return [self._read(request, now) for request in requests]
+
+    def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
+        ordered, tallies = sorted(periods), {}
+        for start in range(0, len(ordered), _MOST_TALLIED):
+            scope = self._scope(self._log, ordered[start : start + _MOST_TALLIED])
+            census = Census(scope, Outputs(self._monitor, scope.logs, now), classes=False)
+            tallies |= {period: census.tally([0], scope.buckets.of(period)) for period in scope.periods}
+        return tallies
+
+    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
+        scope = self._scope(log, periods or [Window(now, now)])
+        buckets = [one for period in scope.periods for one in scope.buckets.of(period)] if log.is_source else [TABLE]
+        table = draw_rows(scope, Outputs(self._monitor, [log], now), log, buckets, limit).table
+        if limit is None or table.num_rows < limit:
+            return Sample(table, table.num_rows, self._monitor)
+        rows = log.select([scope.bucket_of(log)], scope.periods, labels=False)
+        total = log.warehouse.fetch(f"SELECT COUNT(*) FROM ({rows}) AS r WHERE {among('c0', buckets)}")
+        return Sample(table, max(total.column(0)[0].as_py(), limit), self._monitor)
+
+    def queries(self, request: Request, now: datetime) -> list[str]:
+        """The SQL of a request, without running it, and so without the models, segments and edges that it would find."""
+        sent = []
+
+        def note(_: Warehouse, sql: str) -> pa.Table:
+            sent.append(sql)
+            return pa.table({})
+
+        Comparison(self._log, request, now, note).measure(self._features.measured)
+        return sent
+
+    def _read(self, request: Request, now: datetime) -> Reading:
+        comparison, features = Comparison(self._log, request, now, _fetch), self._features
+        comparison.measure(features.measured)
+        reading = comparison.reading
+        redact(reading, features.measured)
+        if self._functions:
+            call_functions(comparison.plan, comparison.outputs, self._functions)
+        features.describe(reading.summary, self._monitor.output_roles)
+        return reading
+
+    def _scope(self, log: Log, periods: Sequence[Window]) -> Scope:
+        return Scope(log, Request(periods[-1], tuple(periods[:-1])), _fetch)

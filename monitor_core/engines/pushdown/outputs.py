@@ -1,0 +1,111 @@
+"""A model's predictions, scores and labels as SQL."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from monitor_core.config.monitor import Monitor
+from monitor_core.engines.labels import filled_before, negative_class
+from monitor_core.engines.pushdown.grouping import Keys
+from monitor_core.engines.pushdown.values import bound, dialect_of, finite, moment, number, text
+from monitor_core.summary.classes import check_classes, class_name
+from monitor_core.warehouse.log import Field, Log
+
+
+class Outputs:
+    """Labels and predictions are floats in a regression, and otherwise the names of their classes."""
+
+    def __init__(self, monitor: Monitor, logs: Sequence[Log], now: datetime) -> None:
+        self._monitor = monitor
+        self._now = now
+        self.is_regression = monitor.task == "regression"
+        classified = () if self.is_regression else logs
+        self.labels = Keys({log: [log.label] for log in classified if log.label})
+        self.predictions = Keys({log: [log.prediction] for log in classified if log.prediction})
+        self.scored = list(logs[0].scores)
+        self._negative = ""
+
+    def settle_classes(self) -> None:
+        """To be called once the keys of the labels and predictions are found."""
+        monitor = self._monitor
+        if self.is_regression:
+            return
+        given, predicted = (
+            {class_name(value) for (value,) in keys.counts if value} - {""} for keys in (self.labels, self.predictions)
+        )
+        given |= {monitor.labels.missing_means} if monitor.labels.missing_means else set()
+        check_classes(monitor.task, given, predicted, set(self.scored), monitor.positive)
+        self._negative = negative_class(str(monitor.positive), given | predicted)
+
+    def label(self, log: Log) -> str:
+        dialect, meaning = dialect_of(log), self._monitor.labels.missing_means
+        given = number(log, log.label) if self.is_regression else self._class(log, log.label, self.labels)
+        if meaning is None or log.label is None:
+            return given
+        filler = dialect.double(float(meaning)) if self.is_regression else dialect.text(meaning)
+        return f"CASE WHEN {self.filled(log)} THEN {filler} ELSE {given} END"
+
+    def filled(self, log: Log) -> str:
+        """Whether the row has no label although its wait is over, so that `missing_means` applies."""
+        terms = [f"{self._given(log)} IS NULL"]
+        if log.timestamps:
+            terms.append(f"{moment(log)} < {bound(log, filled_before(self._monitor, self._now))}")
+        if log.label_rows:
+            terms.append(f"{log.label_rows.sql} IS NULL")
+        return " AND ".join(terms)
+
+    def labelled(self, log: Log) -> str:
+        """1 or 0."""
+        fills = log.label and self._monitor.labels.missing_means is not None
+        return (
+            f"CASE WHEN {self._given(log)} IS NOT NULL{f' OR ({self.filled(log)})' if fills else ''} THEN 1 ELSE 0 END"
+        )
+
+    def mark(self, log: Log) -> str:
+        """A number for each row that changes with its label, and differs between rows whose labels might swap."""
+        if not (log.label and log.is_source):
+            return "0"
+        identity = [log.time, *log.scores.values(), log.prediction if self.is_regression else None]
+        return dialect_of(log).hash([self._given(log), *(one.sql for one in identity if one)])
+
+    def prediction(self, log: Log) -> str:
+        if self.is_regression:
+            return number(log, log.prediction)
+        if log.prediction or not log.scores:
+            return self._class(log, log.prediction, self.predictions)
+        dialect, monitor = dialect_of(log), self._monitor
+        scores = {dialect.text(name): number(log, one) for name, one in log.scores.items()}
+        if monitor.task == "binary":
+            ((positive, score),) = scores.items()
+            threshold, negative = dialect.double(monitor.threshold), dialect.text(self._negative)
+            chosen = f"CASE WHEN {score} >= {threshold} THEN {positive} ELSE {negative} END"
+        else:
+            best = f"GREATEST({', '.join(scores.values())})"
+            chosen = f"CASE {best} {' '.join(f'WHEN {score} THEN {name}' for name, score in scores.items())} END"
+        return dialect.as_text.format(f"CASE WHEN {self.has_scores(log)} THEN {chosen} END")
+
+    def has_scores(self, log: Log) -> str:
+        return " AND ".join(f"{finite(log, one)} IS NOT NULL" for one in log.scores.values()) or "1 = 0"
+
+    def by_label(self, log: Log, choices: Sequence[str], otherwise: str) -> str:
+        """The choice for the label's class, among those that are scored; null with no label."""
+        dialect, label = dialect_of(log), self.label(log)
+        cases = " ".join(
+            f"WHEN {dialect.text(name)} THEN {sql}" for name, sql in zip(self.scored, choices, strict=True)
+        )
+        return f"CASE WHEN {label} IS NOT NULL THEN CASE {label} {cases} ELSE {otherwise} END END"
+
+    def _given(self, log: Log) -> str:
+        return finite(log, log.label) if self.is_regression else f"NULLIF(TRIM({text(log, log.label)}), '')"
+
+    def _class(self, log: Log, field: Field | None, keys: Keys) -> str:
+        dialect, written = dialect_of(log), text(log, field)
+        renamed = {
+            spelling: class_name(value)
+            for (value,), spellings in keys.spellings.items()
+            for (spelling,) in spellings
+            if spelling is not None and (class_name(value) != spelling or not spelling)
+        }
+        cases = [
+            f"WHEN {dialect.text(old)} THEN {dialect.text(new) if new else 'NULL'}" for old, new in renamed.items()
+        ]
+        return f"CASE {written} {' '.join(cases)} ELSE {written} END" if cases and field else written

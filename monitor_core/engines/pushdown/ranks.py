@@ -1,0 +1,193 @@
+"""Order statistics. The warehouse sorts each column's distinct values, and returns the few at the wanted ranks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Column, Scan, Scope, rows_of
+from monitor_core.engines.pushdown.values import LARGEST, draw
+from monitor_core.summary.bins import interpolate, rank_of
+from monitor_core.warehouse.arrays import Floats, Integers, to_numpy
+
+MOST_SORTED = 1_000_000
+"""Past this many values on one side, a distributed engine ranks a sample, since it would sort them on one worker."""
+SAMPLED = 250_000
+
+Series = tuple[int, int, int]
+"""A group, a column's place, and a side."""
+
+_RANKS = """
+SELECT g, col, lane, v, {picked} FROM (
+  SELECT r.*{distances} FROM (
+    SELECT g, col, lane, v, {running} FROM (
+      SELECT g, col, lane, v, {counts} FROM (
+        SELECT g, col, side, {lane} AS lane, v FROM __rows__ AS r WHERE ABS(v) <= {largest}
+      ) AS r GROUP BY g, col, lane, v
+    ) AS r
+  ) AS r
+) AS r WHERE {wanted}"""
+SERIES = "PARTITION BY g, col, lane"
+_GAP = "ABS(CAST(u0 AS DOUBLE) / GREATEST(t0, 1) - CAST(u1 AS DOUBLE) / GREATEST(t1, 1))"
+# Held within bounds, since PostgreSQL raises an error where a float overflows or underflows.
+_HELD = "LEAST(GREATEST(v, -1e300), 1e300)"
+
+
+@dataclass(slots=True)
+class Ranked:
+    """Some of a series' values in order, each with how many values are no greater."""
+
+    values: Floats = field(default_factory=lambda: np.zeros(0))
+    reached: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    count: int = 0
+    sampled: bool = False
+    whole: bool = True
+    """Whether every distinct value is here."""
+    distances: tuple[float, float] | None = None
+    """From the baseline: the largest gap between the cumulative distributions, and the area between them."""
+
+    def at(self, indices: Sequence[int] | Integers) -> list[float]:
+        found: list[float] = self.values[self.reached.searchsorted(indices, "right")].tolist()
+        return found
+
+    def quantiles(self, steps: Iterable[int], of: int) -> list[float]:
+        ranks = [rank_of(self.count, step, of) for step in steps]
+        low, high = self.at([at for at, _ in ranks]), self.at([at + bool(past) for at, past in ranks])
+        return [interpolate(one, other, past, of) for one, other, (_, past) in zip(low, high, ranks, strict=True)]
+
+    def distances_from(self, baseline: "Ranked") -> tuple[float, float]:
+        points = np.union1d(self.values, baseline.values)
+        ours, theirs = (
+            np.append(0, side.reached)[side.values.searchsorted(points, "right")] / side.count
+            for side in (self, baseline)
+        )
+        gaps = np.abs(ours - theirs)
+        return float(gaps.max()), float((gaps[:-1] * np.diff(points)).sum())
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """Which ranks to fetch."""
+
+    steps: frozenset[int] = frozenset()
+    """Numbers of equal steps from the least value to the greatest."""
+    percentiles: tuple[int, ...] = ()
+    grids: tuple[int, ...] = ()
+    """Numbers of equal shares whose middle values are wanted."""
+
+    def sql(self, at: int) -> str:
+        """Whether a value that occurs `n` times, up to rank `u` of `t`, is wanted."""
+        n, u, t = f"n{at}", f"u{at}", f"t{at}"
+        terms = [near_step(at, steps) for steps in sorted(self.steps)]
+        terms += (f"{point} * ({t} - 1) BETWEEN ({u} - {n} - 1) * 100 AND {u} * 100 - 1" for point in self.percentiles)
+        terms += (f"MOD({u} * {2 * grid} - 1 + {t}, GREATEST(2 * {t}, 1)) < {n} * {2 * grid}" for grid in self.grids)
+        return f"({n} > 0 AND ({' OR '.join(terms)}))"
+
+
+def near_step(at: int, steps: int, ahead: int = 0) -> str:
+    """Whether one of the steps falls on the value or just before it, or at most `ahead` ranks after it."""
+    return f"MOD((u{at} + {ahead}) * {steps} - 1, GREATEST(t{at} - 1, 1)) < (n{at} + {1 + ahead}) * {steps}"
+
+
+def running(at: int) -> str:
+    """A count with its running sum `u` and its total `t`."""
+    so_far = f"SUM(n{at}) OVER ({SERIES} ORDER BY v ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+    return f"n{at}, CAST({so_far} AS BIGINT) AS u{at}, CAST(SUM(n{at}) OVER ({SERIES}) AS BIGINT) AS t{at}"
+
+
+def find_ranks(
+    scope: Scope,
+    columns: Sequence[Column],
+    wanted: Wanted,
+    *,
+    most_rows: int,
+    periods: bool = False,
+    distances: bool = False,
+    centres: Mapping[tuple[int, int], float] | None = None,
+) -> dict[Series, Ranked]:
+    """`most_rows` is the size of the largest side. With `centres`, by group and side, distances from those are ranked."""
+    found: dict[Series, Ranked] = {}
+    for scan in scope.scans:
+        dialect = scan.dialect
+        is_large = most_rows > MOST_SORTED and not dialect.always_exact
+        rates = _rates(scan, columns, periods=periods) if is_large else {}
+        rows = _sample(scan, columns, rates, periods=periods)
+        if centres:
+            table = dialect.table(("cg", "cside", "centre"), [(*key, centre) for key, centre in centres.items()])
+            joined = f"{rows} AS r JOIN {table} AS c ON g = cg AND side = cside"
+            rows = f"(SELECT g, col, side, ABS(v - centre) AS v FROM {joined})"
+        result = scan.fetch(dialect.sql(_template(wanted, distances=distances), rows=rows))
+        found |= _read(result, distances=distances)
+        for series in found.keys() & rates.keys():
+            found[series].sampled = rates[series] < 1
+    return found
+
+
+def _template(wanted: Wanted, *, distances: bool) -> str:
+    """For distances both sides are sorted together, and otherwise each in a lane of its own."""
+    if not distances:
+        parts = {"picked": "n0, u0, t0", "distances": "", "running": running(0), "counts": "COUNT(*) AS n0"}
+        return _RANKS.format(**parts, lane="side", largest=LARGEST, wanted=wanted.sql(0))
+    sides = (CURRENT, BASELINE)
+    area = f"SUM(CASE WHEN width > 1e-280 THEN {_GAP} * width ELSE 0 END) OVER ({SERIES})"
+    return _RANKS.format(
+        picked="n0, u0, t0, n1, u1, t1, gap, area",
+        distances=f", MAX({_GAP}) OVER ({SERIES}) AS gap, {area} AS area",
+        running=f"{running(0)}, {running(1)}, LEAD({_HELD}) OVER ({SERIES} ORDER BY v) - {_HELD} AS width",
+        counts=", ".join(f"COUNT(CASE WHEN side = {side} THEN 1 END) AS n{side}" for side in sides),
+        lane="side * 0",
+        largest=LARGEST,
+        wanted=" OR ".join(map(wanted.sql, sides)),
+    )
+
+
+def _read(table: pa.Table, *, distances: bool) -> dict[Series, Ranked]:
+    if not table.num_rows:
+        return {}
+    arrays = [to_numpy(column) for column in table.columns]
+    order = np.lexsort(arrays[3::-1])
+    group, column, lane, values, *counts = (array[order] for array in arrays)
+    starts = np.flatnonzero(np.diff(group) | np.diff(column) | np.diff(lane)) + 1
+    found = {}
+    for start, stop in zip([0, *starts], [*starts, len(order)], strict=True):
+        for at in range(2 if distances else 1):
+            times, reached, total = (array[start:stop] for array in counts[3 * at : 3 * at + 3])
+            if count := int(total[0]):
+                own = times > 0
+                ranked = Ranked(values[start:stop][own], reached[own], count, whole=bool(times.sum() == count))
+                ranked.distances = (float(counts[-2][start]), float(counts[-1][start])) if distances else None
+                found[int(group[start]), int(column[start]), int(lane[start]) + at] = ranked
+    return found
+
+
+def _rates(scan: Scan, columns: Sequence[Column], *, periods: bool) -> dict[Series, float]:
+    """The share of each series to rank. It goes by the values present, so that a sparse column keeps its accuracy."""
+    names = [f"v{at}" for at in range(len(columns))]
+    labels = any(column.needs_labels for column in columns)
+    rows = scan.rows(names, lambda log: [column.sql(log) for column in columns], labels=labels)
+    counts = [
+        f"COUNT(CASE WHEN ABS({name}) <= {LARGEST}{''.join(f' AND b <> {one}' for one in column.skipped)} THEN 1 END)"
+        for name, column in zip(names, columns, strict=True)
+    ]
+    listed = ", ".join(f"{sql} AS n{at}" for at, sql in enumerate(counts))
+    query = f"SELECT g, side, {listed} FROM __rows__ AS r GROUP BY g, side"
+    return {
+        (group, at, side): SAMPLED / count if count > MOST_SORTED else 1.0
+        for group, side, *present in rows_of(
+            scan.fetch(scan.dialect.sql(query, rows=scan.by_side(rows, periods=periods)))
+        )
+        for at, count in enumerate(present)
+        if count
+    }
+
+
+def _sample(scan: Scan, columns: Sequence[Column], rates: Mapping[Series, float], *, periods: bool) -> str:
+    dialect = scan.dialect
+    if not (thinned := [(*series, rate) for series, rate in rates.items() if rate < 1]):
+        return scan.by_side(scan.long(columns), periods=periods)
+    early = f"draw < {dialect.double(max(rates.values()))}"
+    rows = scan.by_side(scan.long(columns, {"draw": Column(draw)}, early), periods=periods)
+    table = dialect.table(("rg", "rcol", "rside", "rate"), thinned)
+    joined = f"{rows} AS r LEFT JOIN {table} AS s ON g = rg AND col = rcol AND side = rside"
+    return f"(SELECT g, col, side, v FROM {joined} WHERE rate IS NULL OR draw < rate)"

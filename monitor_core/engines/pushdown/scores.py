@@ -1,0 +1,137 @@
+"""Each class's score against the labels: areas, losses and curves from one sort."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor_core.engines.pushdown import ranks
+from monitor_core.engines.pushdown.outputs import Outputs
+from monitor_core.engines.pushdown.plan import Plan
+from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Column, Scan
+from monitor_core.engines.pushdown.values import LARGEST, number
+from monitor_core.summary.outcomes import CALIBRATION_BINS, CURVE_POINTS, PROBABILITY_FLOOR, Scores
+from monitor_core.warehouse.log import Log
+
+_BY_RANK = {"rocauc", "modelgini", "average_precision"}
+_CURVE_SIDE = CURVE_POINTS // 2
+_EDGES = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1].tolist()
+_BIN = f"CASE {' '.join(f'WHEN v <= {edge!r}e0 THEN {at}' for at, edge in enumerate(_EDGES))} ELSE {len(_EDGES)} END"
+# Scores that are within 0.01% of each other, or whose distances from 1 are, share a cell.
+_COARSE = """CASE WHEN v = 0 OR v = 1 THEN 1e8 + v WHEN v < 0 THEN 2e8 + FLOOR(LN(-v) * 1e4)
+  WHEN v > 0.5 AND v < 1 THEN 3e8 + FLOOR(LN(1 - v) * 1e4) ELSE FLOOR(LN(v) * 1e4) END"""
+
+# Counts numbered 0 are of negatives, and those numbered 1 of positives.
+_SCORES = f"""
+SELECT g, col, lane, bin, point, CAST(SUM(n0) AS BIGINT) AS negatives, CAST(SUM(n1) AS BIGINT) AS positives,
+  MAX(u0) AS reached0, MAX(u1) AS reached1, MIN(v) AS least_score, MAX(high) AS greatest_score,
+  SUM(n1 * (u0 - CAST(n0 AS DOUBLE) / 2)) AS concordant,
+  SUM(n1 * CAST(t1 - u1 + n1 AS DOUBLE) / (t1 - u1 + n1 + t0 - u0 + n0)) AS precisions,
+  SUM(loss) AS losses, SUM(squared) AS squares, SUM(total) AS totals, COUNT(CASE WHEN high > v THEN 1 END) AS merged
+FROM (
+  SELECT r.*, CASE WHEN lane < {FIRST_PERIOD} AND (t0 + t1 <= {CURVE_POINTS}
+    OR (n0 > 0 AND {ranks.near_step(0, _CURVE_SIDE - 1, 1)}) OR (n1 > 0 AND {ranks.near_step(1, _CURVE_SIDE - 1, 1)}))
+    THEN v END AS point
+  FROM (
+    SELECT g, col, lane, bin, v, high, loss, squared, total, {ranks.running(0)}, {ranks.running(1)} FROM (
+      SELECT g, col, lane, bin, MIN(score) AS v, MAX(score) AS high,
+        COUNT(CASE WHEN hit = 0 THEN 1 END) AS n0, COUNT(CASE WHEN hit = 1 THEN 1 END) AS n1,
+        SUM(CASE WHEN hit = 1 THEN -LN(inside) WHEN inside < 1e-5 THEN inside + inside * inside / 2
+          ELSE -LN(1 - inside) END) AS loss,
+        SUM((chance - hit) * (chance - hit)) AS squared, SUM(chance) AS total
+      FROM (
+        SELECT g, col, side AS lane, v AS score, {{cell}} AS cell, {_BIN} AS bin,
+          CASE WHEN own = col + {{first}} THEN 1 ELSE 0 END AS hit, CASE WHEN v < 1e-150 THEN 0 ELSE LEAST(v, 1) END AS chance,
+          LEAST(GREATEST(v, {PROBABILITY_FLOOR}), {1 - PROBABILITY_FLOOR}e0) AS inside
+        FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}
+      ) AS r GROUP BY g, col, lane, bin, cell
+    ) AS r
+  ) AS r
+) AS r GROUP BY g, col, lane, bin, point"""
+
+
+class _Piece(NamedTuple):
+    """One score that a curve may pass through, or all the others of a calibration bin."""
+
+    bin: int
+    point: float | None
+    negatives: int
+    positives: int
+    negatives_reached: int
+    positives_reached: int
+    low: float
+    high: float
+    concordant: float
+    precisions: float
+    loss: float
+    squared: float
+    total: float
+    merged: int
+
+
+def summarize_scores(plan: Plan, outputs: Outputs) -> None:
+    monitor, outcomes = plan.monitor, {part.number: part.outcomes() for part in plan.parts}
+    places = [str(at) for at in range(len(outputs.scored))]
+    own = Column(lambda log: outputs.by_label(log, places, "-1"), needs_labels=True)
+
+    def query(names: Sequence[str], scan: Scan) -> str:
+        columns = [Column(partial(_score, name), skipped=plan.waiting) for name in names]
+        rows = scan.by_side(scan.long(columns, {"own": own}, "own IS NOT NULL"), periods=True)
+        is_large = plan.most_rows > ranks.MOST_SORTED and not scan.dialect.always_exact
+        template = _SCORES.format(cell=_COARSE if is_large else "v", first=outputs.scored.index(names[0]))
+        return scan.dialect.sql(template, rows=rows)
+
+    for names in plan.scope.batches(outputs.scored):
+        found: defaultdict[tuple[int, int, int], list[_Piece]] = defaultdict(list)
+        for group, column, side, *piece in plan.scope.ask(partial(query, names)):
+            found[group, column, side].append(_Piece(*piece))
+        for (group, column, side), pieces in sorted(found.items()):
+            if result := outcomes.get(group, {}).get(side):
+                precision = "average_precision" in monitor.measured and names[column] == monitor.positive
+                result.scores[names[column]] = _scores(pieces, curves=side < FIRST_PERIOD, precision=precision)
+                result.approximate |= _BY_RANK if any(piece.merged for piece in pieces) else set()
+
+
+def _score(name: str, log: Log) -> str:
+    return number(log, log.scores.get(name))
+
+
+def _scores(pieces: Sequence[_Piece], *, curves: bool, precision: bool) -> Scores:
+    positives, negatives = sum(one.positives for one in pieces), sum(one.negatives for one in pieces)
+    in_range = all(one.low >= 0 and one.high <= 1 for one in pieces)
+    result = Scores(positives, negatives, float(sum(one.concordant for one in pieces)), in_range)
+    if in_range:
+        result.log_loss, result.squared_error = sum(one.loss for one in pieces), sum(one.squared for one in pieces)
+    if precision and positives:
+        result.average_precision = sum(one.precisions for one in pieces) / positives
+    if curves:
+        result.roc = _roc(sorted((one for one in pieces if one.point is not None), key=lambda one: one.low), result)
+        for at in range(CALIBRATION_BINS if in_range else 0):
+            inside = [one for one in pieces if one.bin == at]
+            hits, total = sum(one.positives for one in inside), float(sum(one.total for one in inside))
+            result.calibration.append((hits + sum(one.negatives for one in inside), total, hits))
+    return result
+
+
+def _roc(points: Sequence[_Piece], scores: Scores) -> list[tuple[float, int, int]]:
+    if scores.positives + scores.negatives > CURVE_POINTS:
+        sides = [
+            (scores.negatives, [one.negatives_reached for one in points]),
+            (scores.positives, [one.positives_reached for one in points]),
+        ]
+        chosen = [
+            np.searchsorted(reached, np.linspace(0, count - 1, _CURVE_SIDE).astype(int), "right")
+            for count, reached in sides
+            if count
+        ]
+        points = [points[at] for at in np.unique(np.concatenate(chosen))]
+    return [
+        (
+            one.low,
+            scores.negatives - one.negatives_reached + one.negatives,
+            scores.positives - one.positives_reached + one.positives,
+        )
+        for one in reversed(points)
+    ]
