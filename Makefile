@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo airflow test lint bench lock
+.PHONY: demo airflow test test-engines lint bench bench-scale lock
 
 .venv/installed: requirements.lock pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -17,6 +17,21 @@ airflow: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# Spark and Trino are large and slow to start, so their tests run apart. Needs Java 17 and micromamba.
+test-engines: .engines/spark .engines/trino
+	$(BIN)/pytest -m engines tests/engines
+
+bench-scale: .engines/spark
+	$(BIN)/python -m benchmarks.scale
+
+.engines/spark: | .venv/installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[spark]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $@ --no-deps pyspark==4.3.0
+
+.engines/trino: | .venv/installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[trino]'
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge trino-server
 
 lint: .venv/installed
 	$(BIN)/ruff check .

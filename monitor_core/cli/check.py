@@ -1,5 +1,6 @@
 """`driftline check`: everything that would go wrong with a monitor, before it runs."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +16,25 @@ def check(
     files: Annotated[list[Path], typer.Argument(help="Monitor files, or folders of them.", show_default=False)],
     store: StoreOption = None,
     as_json: Json = False,
+    sql: Annotated[bool, typer.Option("--sql", help="Only print the queries that a run would send.")] = False,
 ) -> None:
     """Test a monitor file against its source, store and channels. Stores and sends nothing."""
     from rich.console import Console
 
     from monitor_core.cli.display import plain
-    from monitor_core.config.loading import monitor_files
+    from monitor_core.config.loading import load, monitor_files
     from monitor_core.errors import ConfigError
     from monitor_core.setup import checking
 
     listed = [file for given in files for file in (monitor_files(given) if given.is_dir() else [given])]
     if not listed:
         raise ConfigError(f"There is no monitor file in {files[0]}. Write one with: driftline init.")
+    if sql:
+        from monitor_core.statements import run_sql
+
+        for file in listed:
+            typer.echo(run_sql(load(file), datetime.now(UTC), airflow_connections()))
+        return
     status, named = 0, dict[str, Path]()
     with results_only() as out:
         console = Console(file=out, highlight=False, soft_wrap=True)

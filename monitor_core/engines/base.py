@@ -87,6 +87,9 @@ class Engine(Protocol):
 
     def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]: ...
 
+    def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
+        """The SQL that `summarize` sends, without sending it."""
+
     def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]: ...
 
     def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:

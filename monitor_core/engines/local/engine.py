@@ -54,6 +54,12 @@ class LocalEngine:
             self._features.describe(reading.summary, self._monitor.output_roles)
         return readings
 
+    def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
+        periods = [period for request in requests for period in (request.window, *request.periods)]
+        logs = [self._log, *dict.fromkeys(request.table for request in requests if request.table)]
+        fields = {log: dict.fromkeys([*log.keys(), *self._fields(log, self._features.measured)]) for log in logs}
+        return [log.select([field.sql for field in fields[log]], periods) for log in logs]
+
     def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
         rows = Rows(self._log, (), periods)
         return tallies(rows, Layout(rows), Outputs(self._monitor, [rows], now), periods)

@@ -56,15 +56,16 @@ class PushdownEngine:
         total = log.warehouse.fetch(f"SELECT COUNT(*) FROM ({rows}) AS r WHERE {among('c0', buckets)}")
         return Sample(table, max(total.column(0)[0].as_py(), limit), self._monitor)
 
-    def queries(self, request: Request, now: datetime) -> list[str]:
-        """The SQL of a request, without running it, and so without the models, segments and edges that it would find."""
+    def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
+        """Each is taken to find no rows, so those that follow have no models, segments or edges in them."""
         sent = []
 
         def note(_: Warehouse, sql: str) -> pa.Table:
             sent.append(sql)
             return pa.table({})
 
-        Comparison(self._log, request, now, note).measure(self._features.measured)
+        for request in requests:
+            Comparison(self._log, request, now, note).measure(self._features.measured)
         return sent
 
     def _read(self, request: Request, now: datetime) -> Reading:

@@ -62,7 +62,7 @@ def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
         buckets = [one for one in scope.sides[main] if one not in plan.waiting]
         log = scope.logs[-1 if TABLE in buckets else 0]
         limit = min(MOST_SAMPLED, max(monitor.memory_bytes // (_CELL_BYTES * len(log.everything())), 1))
-        drawn = draw_rows(scope, outputs, log, buckets, limit + 1)
+        drawn = draw_rows(scope, outputs, log, buckets, limit)
         frame = as_frame(drawn.table, monitor)
         for part in plan.parts:
             quote_errors = not any(column.redacted for column in part.summary.columns.values())
@@ -71,4 +71,4 @@ def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
                 if min(side, BASELINE) == main and (side == main or functions.need_history):
                     rows = frame[inside & np.isin(drawn.buckets, scope.sides[side])]
                     outcomes.functions = functions.apply(rows, quote_errors=quote_errors)
-                    outcomes.approximate |= set(outcomes.functions) if len(frame) > limit else set()
+                    outcomes.approximate |= set(outcomes.functions) if len(frame) == limit else set()
