@@ -68,7 +68,7 @@ def fill(store):
                 for age in range(days, 0, -1):
                     window = Window(today - timedelta(days=age), today - timedelta(days=age - 1))
                     result = replace(results[age % MEASURED], monitor=name)
-                    runs.save_run(connection, result, window, runs.Stamp(ROWS, 7 * ROWS, "", ""), made)
+                    runs.save_run(connection, result, window, runs.Stamp(ROWS, ROWS, 7 * ROWS, "", ""), made)
                 runs.save_progress(connection, monitor.model_copy(update={"name": name}), runs.Progress(today, today))
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from monitor_core.dashboard import details, incidents, monitors, page, trends
 from monitor_core.dashboard.records import Json, Record, Span
@@ -23,7 +24,9 @@ def report(record: Record, windows: int, now: datetime) -> str:
     if not listed["windows"]:
         raise ConfigError(f"The store has no windows of {record.name}. Run or backfill it first.")
     found = incidents.listing(record.connection, [record], closed=True)
-    runs = [window["run"] for window in reversed(listed["windows"])]
+    newest, *earlier = reversed(listed["windows"])
+    earlier[2:] = sorted(earlier[2:], key=lambda window: window["status"] == "ok")
+    runs = [window["run"] for window in (newest, *earlier)]
     answers = {_key(""): monitor, _key("/windows"): listed, _key("/incidents"): found}
     answers |= {_key("/estimates"): trends.estimates(record, span), _key("/quality"): trends.quality(record, span)}
     answers[_key("/deliveries")] = incidents.deliveries(record)
@@ -33,7 +36,7 @@ def report(record: Record, windows: int, now: datetime) -> str:
         if size >= BUDGET_BYTES:
             break
         if key not in answers:
-            answers[key] = answer()
+            answers[key] = _rounded(answer())
             size += len(page.encode(answers[key]))
     for content in answers.values():
         # A report is sent on, and who is alerted, at which address, is no part of its news.
@@ -41,7 +44,7 @@ def report(record: Record, windows: int, now: datetime) -> str:
         for delivery in content.get("deliveries", ()):
             delivery["error"] = delivery["error"] and "not delivered"
     boot = {"report": record.name, "made_at": record.time(now), "answers": answers}
-    return page.document(f"{record.name}, {listed['windows'][-1]['label']} · Driftline", boot)
+    return page.document(f"{record.name}, {newest['label']} · Driftline", boot)
 
 
 def _lesser(record: Record, span: Span, monitor: Json, found: Json, runs: list[int]) -> Iterator[Answer]:
@@ -88,6 +91,15 @@ def _run(record: Record, run: int, segment: Segment) -> Iterator[Answer]:
     yield _key(f"/runs/{run}"), partial(details.run, record, run)
     yield _key(f"/runs/{run}/models", segment), partial(details.models, record, run, segment)
     yield _key(f"/runs/{run}/columns", segment), partial(details.columns, record, run, segment, None)
+
+
+def _rounded(content: Any) -> Any:
+    """To more digits than any page shows, which makes room for more windows."""
+    if isinstance(content, float):
+        return float(f"{content:.7g}") if abs(content) < 1000 else round(content, 4)
+    if isinstance(content, dict):
+        return {key: _rounded(item) for key, item in content.items()}
+    return [_rounded(item) for item in content] if isinstance(content, list | tuple) else content
 
 
 def _key(path: str, segment: Segment = (), choice: str | None = None) -> str:

@@ -43,7 +43,8 @@ def drift_scores(values: list[Measurement]) -> dict[Group, dict[str, dict[str, f
     """Each group's scores by metric and column. A heat map of years reads one of these for each window."""
     scores: dict[Group, dict[str, dict[str, float]]] = {}
     for one in values:
-        if one.metric in MAPPED_METRICS and one.column is not None and one.value is not None:
+        # A label that has not arrived yet counts as missing, and would look like drift.
+        if one.metric in MAPPED_METRICS and one.column is not None and one.value is not None and not one.provisional:
             of_group = scores.setdefault(Group(one.model, one.segment), {})
             of_group.setdefault(one.metric, {})[one.column] = round(one.value, _MAPPED_DECIMALS)
     return scores

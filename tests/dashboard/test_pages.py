@@ -96,6 +96,7 @@ def test_values_show_on_hover_and_the_heat_map_opens_a_feature(page, site):
     expect(page.locator(".tip")).to_have_text(re.compile(f"amount{NEWEST}PSI .*, in breach"))
     cells.click(position=corner)
     assert labels(page, "Distribution") == ["Baseline", NEWEST]
+    (parts,) = drawn(card(page, "Each bin's part in the PSI"))
     assert f"{sum(parts['y']):.3g}" in page.locator("dialog .tile").first.inner_text()
     assert {"Median", "5th to 95th"} <= set(labels(page, "Percentiles"))
     assert {"Mean", "± 1 standard deviation"} <= set(labels(page, "Mean and standard deviation"))

@@ -51,9 +51,8 @@ def settle(page):
 
 def card(page, title):
     """The card of this title, in the side pane if that is open."""
-    return settle(page).locator(
-        f'dialog[open] section[aria-label="{title}"], body:not(:has(dialog[open])) section[aria-label="{title}"]'
-    )
+    section = f'section[aria-label="{title}"]'
+    return settle(page).locator(f"dialog[open] {section}, body:not(:has(dialog[open])) {section}")
 
 
 def drawn(within):

@@ -12,7 +12,12 @@ export function colour(index) {
 }
 
 export function faded(hex, opacity) {
-  return hex + Math.round(255 * opacity).toString(16).padStart(2, "0");
+  return (
+    hex +
+    Math.round(255 * opacity)
+      .toString(16)
+      .padStart(2, "0")
+  );
 }
 
 /** Entries are `{label, colour, style}`, where a style is one of DASHES, `area` or `hollow`. */
@@ -23,7 +28,9 @@ export function legend(entries) {
     return svg("path", { d: "M1 5h18", stroke, "stroke-width": 2, "stroke-dasharray": DASHES[style].join(" ") });
   };
   const once = new Map(entries.filter(Boolean).map((entry) => [entry.label, entry]));
-  const items = [...once.values()].map((entry) => h("li", svg("svg", { viewBox: "0 0 20 10" }, sample(entry)), entry.label));
+  const items = [...once.values()].map((entry) =>
+    h("li", svg("svg", { viewBox: "0 0 20 10" }, sample(entry)), entry.label),
+  );
   return h("ul.legend", items);
 }
 

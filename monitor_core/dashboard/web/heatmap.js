@@ -16,7 +16,9 @@ function rowsOf(view, answer) {
   for (const { columns } of answer.models.filter(({ model }) => view.shows(model))) {
     for (const { column, value, breached } of columns) {
       const [, other = [], marks = []] = rows.get(column) ?? [];
-      const scores = view.aligned(answer, value).map((score, at) => (has(score) ? Math.max(score, other[at] ?? 0) : other[at]));
+      const scores = view
+        .aligned(answer, value)
+        .map((score, at) => (has(score) ? Math.max(score, other[at] ?? 0) : other[at]));
       rows.set(column, [column, scores, new Set([...marks, ...breached])]);
     }
   }
@@ -45,7 +47,7 @@ function paint(canvas, view, rows, steps) {
       });
     });
   });
-  const radius = Math.min(Math.max(canvas.width / count / 3.5, ratio), 3.2 * ratio);
+  const radius = Math.min(Math.max(canvas.width / count / 3.5, 2 * ratio), 3.2 * ratio);
   Object.assign(context, { fillStyle: "#ffffff", strokeStyle: "#171c26", lineWidth: radius / 2.5 });
   rows.forEach(([, , marks], row) => {
     view.windows.forEach(({ run }, at) => {
@@ -81,7 +83,10 @@ function map(view, rows, metric) {
     const [[column], at] = cellAt(event);
     go(pane({ pane: "feature", column, at: view.windows[at].run }));
   });
-  const names = h(".names", rows.map(([column]) => link(pane({ pane: "feature", column }), { title: column }, column)));
+  const names = h(
+    ".names",
+    rows.map(([column]) => link(pane({ pane: "feature", column }), { title: column }, column)),
+  );
   const place = (at) => ({ style: { left: `${(100 * (at + 0.5)) / count}%` } });
   const labels = ticksOf(view.windows);
   return whenShown(h(".heatmap", names, h(".cells", canvas, h("i.pointer", place(view.at)), tip, ticks)), () => {
@@ -95,20 +100,33 @@ function map(view, rows, metric) {
 }
 
 export function driftMap(view) {
-  const options = [["psi", "PSI"], ["js", "Jensen-Shannon"]];
+  const options = [
+    ["psi", "PSI"],
+    ["js", "Jensen-Shannon"],
+  ];
   const watched = view.monitor.policies.find((policy) => Object.hasOwn(STEPS, policy.metric));
   const metric = chosen("map", options, watched?.metric);
   const several = view.models.length > 1 ? " With several models, the highest score counts." : "";
   const about = `How far each column is from its baseline. Click a cell to look closer.${several}`;
-  return card("Feature drift", { about, wide: true, controls: switcher("map", "Drift metric", options, metric) }, async () => {
-    const rows = rowsOf(view, await view.overTime("drift", { metric }));
-    if (!rows.length) return empty("No window in this range has both rows and a baseline.");
-    const showsAll = view.params.has("rows");
-    const scale = [0, ...STEPS[metric]].map((from, step) => h("li", h(`i.heat-${step}`), step ? `≥ ${from}` : `< ${STEPS[metric][0]}`));
-    const more = button("rows", showsAll, { rows: showsAll ? null : "all" }, `Show all ${number(rows.length)}`);
-    return [
-      map(view, showsAll ? rows : rows.slice(0, USUAL_ROWS), metric),
-      h(".footer", h("ul.legend", scale, h("li", h("i.breach"), "A policy breached")), rows.length > USUAL_ROWS && more),
-    ];
-  });
+  return card(
+    "Feature drift",
+    { about, wide: true, controls: switcher("map", "Drift metric", options, metric) },
+    async () => {
+      const rows = rowsOf(view, await view.overTime("drift", { metric }));
+      if (!rows.length) return empty("No window in this range has both rows and a baseline.");
+      const showsAll = view.params.has("rows");
+      const scale = [0, ...STEPS[metric]].map((from, step) =>
+        h("li", h(`i.heat-${step}`), step ? `≥ ${from}` : `< ${STEPS[metric][0]}`),
+      );
+      const more = button("rows", showsAll, { rows: showsAll ? null : "all" }, `Show all ${number(rows.length)}`);
+      return [
+        map(view, showsAll ? rows : rows.slice(0, USUAL_ROWS), metric),
+        h(
+          ".footer",
+          h("ul.legend", scale, h("li", h("i.breach"), "A policy breached")),
+          rows.length > USUAL_ROWS && more,
+        ),
+      ];
+    },
+  );
 }

@@ -20,7 +20,9 @@ const shown = { page: null, path: null, pane: null, turn: 0 };
 let theme = null;
 
 function applyTheme() {
-  const isDark = host ? host.documentElement.classList.contains("dark") : (theme ?? (prefersDark.matches ? "dark" : "light")) === "dark";
+  const isDark = host
+    ? host.documentElement.classList.contains("dark")
+    : (theme ?? (prefersDark.matches ? "dark" : "light")) === "dark";
   const was = document.documentElement.dataset.theme;
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   if (was !== document.documentElement.dataset.theme) draw({ again: true });
@@ -45,8 +47,20 @@ function topBar(path) {
   return h(
     "",
     h("a.brand", { href: href({}, "") }, h("span.logo", icon("logo")), "Driftline"),
-    isReport ? h("span.muted", "Report") : h("nav", { "aria-label": "Main" }, item("", "Monitors", path !== "incidents"), item("incidents", "Incidents", path === "incidents")),
-    !host && h("button.square.quiet", { type: "button", "aria-label": "Switch between light and dark", "data-key": "theme", onclick: toggle }, icon("theme")),
+    isReport
+      ? h("span.muted", "Report")
+      : h(
+          "nav",
+          { "aria-label": "Main" },
+          item("", "Monitors", path !== "incidents"),
+          item("incidents", "Incidents", path === "incidents"),
+        ),
+    !host &&
+      h(
+        "button.square.quiet",
+        { type: "button", "aria-label": "Switch between light and dark", "data-key": "theme", onclick: toggle },
+        icon("theme"),
+      ),
   );
 }
 
@@ -91,6 +105,8 @@ function follow(event) {
   host.defaultView.dispatchEvent(new PopStateEvent("popstate"));
 }
 
+// On a DAG's tab, Airflow's own headings take enough room already.
+bar.hidden = Boolean(host) && host.location.pathname.includes("/dags/");
 document.body.append(bar, main, side);
 document.addEventListener("click", follow);
 side.addEventListener("click", ({ target }) => target === side && go(pane()));
@@ -103,6 +119,10 @@ addEventListener("changed", () => draw({ again: true }));
 prefersDark.addEventListener("change", applyTheme);
 if (host) new MutationObserver(applyTheme).observe(host.documentElement, { attributeFilter: ["class"] });
 // The overview may stand on a wall for days.
-setInterval(() => !isReport && !current().path && !document.hidden && !main.querySelector("input")?.value && draw({ again: true }), REFRESH_MS);
+setInterval(
+  () =>
+    !isReport && !current().path && !document.hidden && !main.querySelector("input")?.value && draw({ again: true }),
+  REFRESH_MS,
+);
 theme = remembered();
 applyTheme();

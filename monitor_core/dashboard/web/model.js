@@ -16,7 +16,7 @@ const STYLES = ["solid", "dashed", "dotted"];
 async function periodOf(view, window, at, model) {
   const [run, { models }] = await Promise.all([view.run(window), view.ofRun("models", {}, window)]);
   const found = models.find((one) => one.model === model);
-  const unexplained = "This window has no explanation. A run makes one, unless explain is off; a backfill does not";
+  const unexplained = "This window has no explanation. A run makes one, and so does a backfill with --explain";
   return {
     window,
     models,
@@ -28,7 +28,9 @@ async function periodOf(view, window, at, model) {
     curves: found?.curves.current ?? {},
     baselineCurves: found?.curves.baseline ?? {},
     explained: view.segment ? null : run.explanation?.models.find((one) => one.model === model),
-    unexplained: view.segment ? "Explanations cover all the traffic. Clear the segment to see them" : (run.explanation?.reason ?? (!run.explanation && unexplained)),
+    unexplained: view.segment
+      ? "Explanations cover all the traffic. Clear the segment to see them"
+      : (run.explanation?.reason ?? (!run.explanation && unexplained)),
   };
 }
 
@@ -38,9 +40,26 @@ function periodControls(view, others, withBaseline) {
   const options = [["", "Compare with…"], ...rest.map(({ run, label }) => [run, label])];
   const remove = (window) => ({ periods: runs.filter((run) => run !== window.run) });
   return [
-    others.map((window, at) => button(`period:${at}`, true, remove(window), h("i.dot", { style: { background: colour(at + 1) } }), window.label, " ×")),
-    others.length < MOST_PERIODS - 1 && rest.length > 0 && select("periods", "Compare with another period", options, "", (run) => go({ periods: [...runs, run] })),
-    button("baseline", withBaseline, { baseline: withBaseline ? "hidden" : null }, h("i.dot", { style: { background: cssValue("baseline") } }), "Baseline"),
+    others.map((window, at) =>
+      button(
+        `period:${at}`,
+        true,
+        remove(window),
+        h("i.dot", { style: { background: colour(at + 1) } }),
+        window.label,
+        " ×",
+      ),
+    ),
+    others.length < MOST_PERIODS - 1 &&
+      rest.length > 0 &&
+      select("periods", "Compare with another period", options, "", (run) => go({ periods: [...runs, run] })),
+    button(
+      "baseline",
+      withBaseline,
+      { baseline: withBaseline ? "hidden" : null },
+      h("i.dot", { style: { background: cssValue("baseline") } }),
+      "Baseline",
+    ),
   ];
 }
 
@@ -50,29 +69,55 @@ async function percentileCurves(view, periods, output, model, withBaseline) {
   const series = (await view.series(names, output.name)).filter((one) => one.model === model);
   const points = (window, part) =>
     names
-      .map((name, at) => ({ x: series.find((one) => one.metric === name)?.[part][view.windows.indexOf(window)], y: PERCENTILES[at] / 100 }))
+      .map((name, at) => ({
+        x: series.find((one) => one.metric === name)?.[part][view.windows.indexOf(window)],
+        y: PERCENTILES[at] / 100,
+      }))
       .filter(({ x }) => has(x));
   const lines = periods.map((period) => ({ ...period, points: points(period.window, "value") }));
-  if (withBaseline) lines.push({ label: "Baseline", colour: cssValue("faint"), style: "dashed", points: points(view.window, "baseline") });
-  return curves("Prediction distribution", lines, { x: { title: output.name }, y: { title: "Share at or below", format: percent, min: 0, max: 1 }, dots: true });
+  if (withBaseline)
+    lines.push({
+      label: "Baseline",
+      colour: cssValue("faint"),
+      style: "dashed",
+      points: points(view.window, "baseline"),
+    });
+  return curves("Prediction distribution", lines, {
+    x: { title: output.name },
+    y: { title: "Share at or below", format: percent, min: 0, max: 1 },
+    dots: true,
+  });
 }
 
 function predictionDistribution(view, periods, model, withBaseline) {
   const { outputs } = periods[0];
-  const wanted = view.monitor.task === "binary" && outputs.some(({ role }) => role === "score") ? "score" : "prediction";
+  const wanted =
+    view.monitor.task === "binary" && outputs.some(({ role }) => role === "score") ? "score" : "prediction";
   const output = outputs.find(({ role }) => role === wanted);
   return card("Prediction distribution", { about: output && `Of the column ${output.name}.` }, () => {
     if (!output?.histogram.length) return empty("The baseline has no rows, so there are no bins.");
-    if (output.kind === "numeric" && periods.length > 1) return percentileCurves(view, periods, output, model, withBaseline);
+    if (output.kind === "numeric" && periods.length > 1)
+      return percentileCurves(view, periods, output, model, withBaseline);
     const binsOf = (period) => period.outputs.find(({ name }) => name === output.name)?.histogram ?? [];
-    const names = [...new Set(periods.flatMap(binsOf).filter((bin) => bin.baseline || bin.current).map(({ bin }) => bin))];
+    const names = [
+      ...new Set(
+        periods
+          .flatMap(binsOf)
+          .filter((bin) => bin.baseline || bin.current)
+          .map(({ bin }) => bin),
+      ),
+    ];
     const values = (bins, side) => {
       const all = shares(bins, side);
       return names.map((name) => all[bins.findIndex(({ bin }) => bin === name)] ?? null);
     };
     const sets = periods.map((period) => ({ ...period, values: values(binsOf(period), "current") }));
     const baseline = { label: "Baseline", colour: cssValue("baseline"), values: values(output.histogram, "baseline") };
-    return bars("Prediction distribution", names, withBaseline ? [baseline, ...sets] : sets, { format: percent, sideways: true, overlaid: periods.length === 1 && withBaseline });
+    return bars("Prediction distribution", names, withBaseline ? [baseline, ...sets] : sets, {
+      format: percent,
+      sideways: true,
+      overlaid: periods.length === 1 && withBaseline,
+    });
   });
 }
 
@@ -82,13 +127,21 @@ function errorSides(view, periods, sides) {
   return periods.flatMap((period, at) =>
     period.models
       .filter(({ model }) => view.shows(model))
-      .map(({ model, curves: { current } }) => ({ ...view.look(model), label: periods.length > 1 ? `${model}, ${period.label}` : model, style: STYLES[at], curves: current })),
+      .map(({ model, curves: { current } }) => ({
+        ...view.look(model),
+        label: periods.length > 1 ? `${model}, ${period.label}` : model,
+        style: STYLES[at],
+        curves: current,
+      })),
   );
 }
 
 export async function modelPane(view) {
   const { task } = view.monitor;
-  const [model, picker] = focusOn(view, (await view.ofRun("models")).models.map((one) => one.model));
+  const [model, picker] = focusOn(
+    view,
+    (await view.ofRun("models")).models.map((one) => one.model),
+  );
   const others = view.params
     .getAll("periods")
     .map((run) => view.windows.find((window) => String(window.run) === run))

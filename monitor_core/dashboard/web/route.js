@@ -5,7 +5,20 @@ export const isReport = "report" in boot;
 export const root = isReport ? "#" : new URL(boot.root, location.href).pathname;
 
 /** The parameters that belong to the side pane. */
-export const PANE = ["pane", "at", "column", "incident", "periods", "baseline", "impact", "scale", "top", "class", "measure", "of"];
+export const PANE = [
+  "pane",
+  "at",
+  "column",
+  "incident",
+  "periods",
+  "baseline",
+  "impact",
+  "scale",
+  "top",
+  "class",
+  "measure",
+  "of",
+];
 
 export function current() {
   if (!isReport) return { path: location.pathname.slice(root.length), params: new URLSearchParams(location.search) };

@@ -1,7 +1,10 @@
 // The levels at which a metric breaches, window by window, as dotted lines.
 
 import { cssValue } from "./dom.js";
-import { has } from "./format.js";
+import { has, sentence } from "./format.js";
+
+/** The baseline's count covers all its windows, so it can neither be drawn beside one window's nor place a threshold. */
+export const COUNTS = /^(row_count|count|null_count|infinite_count|unique|tp|fp|tn|fn)$/;
 
 function watches(view, policy, { model, column }) {
   const pairs = Object.entries(view.segmentValues);
@@ -22,8 +25,7 @@ function asValue({ compare, sign }, level, baseline) {
 
 function levelsOf(view, line) {
   const { policies } = view.monitor;
-  // Counts are judged against the baseline's count for one window, which a series does not hold.
-  const isCount = /^(row_count|count|null_count|infinite_count|tp|fp|tn|fn)$/.test(line.metric);
+  const isCount = COUNTS.test(line.metric);
   const written = policies
     .filter((policy) => policy.metric === line.metric && watches(view, policy, line))
     .filter((policy) => policy.compare === "value" || !isCount)
@@ -49,9 +51,12 @@ export function thresholds(view, lines, convert = (level) => level) {
     for (const { severity, values: levels } of levelsOf(view, line)) {
       const values = levels.map((level, at) => (has(level) ? convert(level, line.baseline[at]) : null));
       if (!values.some(has)) continue;
-      const label = severity === "warning" ? "Warning threshold" : "Critical threshold";
       const key = [severity, ...new Set(values.filter(has).map((value) => value.toPrecision(6)))].join();
-      drawn.set(key, { label, values, colour: cssValue(`${severity}-mark`), style: "dotted", width: 2, isLevel: true });
+      const look =
+        lines.length > 1 && !drawn.has(key)
+          ? { label: `${line.model}: ${severity} threshold`, colour: view.look(line.model).colour, isOwn: true }
+          : { label: `${sentence(severity)} threshold`, colour: cssValue(`${severity}-mark`) };
+      drawn.set(key, { ...look, values, style: "dotted", width: 2, isLevel: true });
     }
   }
   return [...drawn.values()];

@@ -70,7 +70,7 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
     data: { datasets: datasets.map((set) => ({ ...set, data: set.data.map((y, at) => ({ x: times[at], y })) })) },
     interaction: { mode: "index", intersect: false },
     scales: { x, y: axis(y) },
-    plugins: [markers(view, times)],
+    plugins: type === "line" ? [markers(view, times)] : [],
     onClick: (_, [item]) => item && view.choose(view.windows[item.index]),
     tooltip: { title, ...tooltip },
   });
@@ -84,18 +84,24 @@ function lineSet(line, count) {
     ...stroke(line),
     line,
     data: line.values,
+    clip: 6,
     spanGaps: line.isLevel,
     pointStyle: line.shape,
     pointRadius: ({ dataIndex: at }) => (isProvisional(at) ? 3.5 : !line.isLevel && (hasDots || isAlone(at)) ? 2.5 : 0),
     pointBackgroundColor: ({ dataIndex: at }) => (isProvisional(at) ? cssValue("surface") : line.colour),
     pointBorderWidth: 1.5,
-    ...(line.provisional && { segment: { borderColor: (part) => (isProvisional(part.p1DataIndex) ? faded(line.colour, 0.4) : undefined) } }),
+    ...(line.provisional && {
+      segment: { borderColor: (part) => (isProvisional(part.p1DataIndex) ? faded(line.colour, 0.4) : undefined) },
+    }),
   };
 }
 
 function bandSets(band) {
   const edge = { borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, order: 1, backgroundColor: band.colour };
-  return [{ ...edge, data: band.low }, { ...edge, data: band.high, fill: "-1", band }];
+  return [
+    { ...edge, data: band.low },
+    { ...edge, data: band.high, fill: "-1", band },
+  ];
 }
 
 /** Lines are `{label, colour, style, values, provisional, reasons}`, and bands `{label, colour, low, high}`. */
@@ -108,7 +114,8 @@ export function timeline(view, label, lines, { bands = [], format = number, y, h
   }
   const exact = (value) => (format === number ? number(value, 5) : format(value));
   const tooltip = {
-    filter: ({ dataset, dataIndex: at, raw }) => (dataset.line || dataset.band) && (has(raw.y) || dataset.line?.reasons?.[at]),
+    filter: ({ dataset, dataIndex: at, raw }) =>
+      (dataset.line || dataset.band) && (has(raw.y) || dataset.line?.reasons?.[at]),
     label: ({ dataset: { line, band }, dataIndex: at }) => {
       if (band) return `${band.label}: ${exact(band.low[at])} to ${exact(band.high[at])}`;
       if (!has(line.values[at])) return `${line.label}: none, as ${line.reasons[at]}`;
@@ -119,7 +126,7 @@ export function timeline(view, label, lines, { bands = [], format = number, y, h
   const datasets = [...drawn.map((line) => lineSet(line, view.windows.length)), ...areas.flatMap(bandSets)];
   const hasProvisional = drawn.some((line) => line.provisional?.some((flag, at) => flag && has(line.values[at])));
   return [
-    frame(view, label, "line", datasets, { y: { format, grace: "4%", ...y }, tooltip, height }),
+    frame(view, label, "line", datasets, { y: { format, ...y }, tooltip, height }),
     legend([
       ...drawn.filter((line) => !line.unlisted),
       ...areas.filter((band) => !band.unlisted).map((band) => ({ ...band, style: "area" })),
@@ -143,5 +150,8 @@ export function stack(view, label, layers, entries) {
     label: ({ dataset: { layer }, dataIndex: at, raw }) => `${layer.names?.[at] ?? layer.label}: ${percent(raw.y)}`,
   };
   const y = { stacked: true, min: 0, max: 1, format: percent };
-  return [frame(view, label, "bar", datasets, { y, tooltip }), legend(entries.map((one) => ({ ...one, style: "area" })))];
+  return [
+    frame(view, label, "bar", datasets, { y, tooltip }),
+    legend(entries.map((one) => ({ ...one, style: "area" }))),
+  ];
 }

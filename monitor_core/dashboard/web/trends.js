@@ -3,12 +3,9 @@
 import { colour, faded } from "./charts.js";
 import { cssValue, h } from "./dom.js";
 import { formatOf, has, metricName, percent } from "./format.js";
-import { thresholds } from "./thresholds.js";
+import { COUNTS, thresholds } from "./thresholds.js";
 import { stack, timeline } from "./timeline.js";
 import { card, chosen, empty, metricOptions, select } from "./widgets.js";
-
-// The baseline's count covers all its windows, so it would dwarf the line beside it.
-const COUNTS = /^(row_count|count|null_count|infinite_count|unique|tp|fp|tn|fn)$/;
 
 function lineOf(view, series, metric, values = series.value) {
   const { provisional, approximate, reason: reasons } = series;
@@ -36,8 +33,16 @@ async function estimatesOf(view, metric, convert = (value) => value) {
     })),
     bands: found.map((one) => {
       const ends = [part(one, "low"), part(one, "high")];
-      const [low, high] = [Math.min, Math.max].map((pick) => ends[0].map((end, at) => (has(end) ? pick(end, ends[1][at]) : null)));
-      return { label: named(one, "90% interval"), colour: faded(view.look(one.model).colour, 0.16), low, high, unlisted: view.models.length > 1 };
+      const [low, high] = [Math.min, Math.max].map((pick) =>
+        ends[0].map((end, at) => (has(end) ? pick(end, ends[1][at]) : null)),
+      );
+      return {
+        label: named(one, "90% interval"),
+        colour: faded(view.look(one.model).colour, 0.16),
+        low,
+        high,
+        unlisted: view.models.length > 1,
+      };
     }),
   };
 }
@@ -54,12 +59,15 @@ export async function metricChart(view, metric, column = null, options = {}) {
     isLevel: true,
   }));
   const lines = [...series.map((one) => lineOf(view, one, metric)), ...estimated.lines, ...baselines];
-  const y = { beginAtZero: metric.family === "drift" || COUNTS.test(metric.name) || metric.name === "null_rate" };
+  const isRare = metric.family === "profile" && metric.is_percent;
+  const y = {
+    beginAtZero: metric.family === "drift" || COUNTS.test(metric.name) || isRare,
+    suggestedMax: isRare ? 0.01 : undefined,
+  };
   const shared = { bands: estimated.bands, format: formatOf(metric), y, ...options };
-  // Several models' own thresholds could not be told apart; Model drift has them on one scale.
-  const levels = thresholds(view, series);
-  const isClear = series.length === 1 || new Set(levels.map(({ label }) => label)).size === levels.length;
-  return timeline(view, `${metricName(metric)} over time`, [...lines, ...(isClear ? levels : [])], shared);
+  // Each model's own thresholds would crowd this chart; Model drift has them on one scale.
+  const levels = thresholds(view, series).filter(({ isOwn }) => !isOwn);
+  return timeline(view, `${metricName(metric)} over time`, [...lines, ...levels], shared);
 }
 
 export async function percentileChart(view, column, model, options = {}) {
@@ -80,15 +88,27 @@ export function modelDrift(view) {
   const watched = view.monitor.policies.find((policy) => options.some(([name]) => name === policy.metric));
   const metric = view.metric(chosen("drift", options, watched?.metric ?? view.monitor.headline));
   const about = "How much worse than in the baseline. Below zero is better.";
-  return card("Model drift", { about, controls: select("drift", "Metric of model drift", options, metric.name) }, async () => {
-    const worse = (change) => ({ lower: change, higher: -change })[metric.better] ?? Math.abs(change);
-    const degradation = (value, baseline) => (baseline ? worse(value - baseline) / Math.abs(baseline) : null);
-    const [series, estimated] = await Promise.all([view.series([metric.name]), estimatesOf(view, metric, degradation)]);
-    const lines = series.map((one) => lineOf(view, one, metric, one.degradation));
-    const all = [...lines, ...estimated.lines, ...thresholds(view, series, degradation)];
-    const why = "No window in this range has labels in both itself and its baseline.";
-    return timeline(view, "Model drift over time", all, { bands: estimated.bands, format: percent, y: { beginAtZero: true }, why });
-  });
+  return card(
+    "Model drift",
+    { about, controls: select("drift", "Metric of model drift", options, metric.name) },
+    async () => {
+      const worse = (change) => ({ lower: change, higher: -change })[metric.better] ?? Math.abs(change);
+      const degradation = (value, baseline) => (baseline ? worse(value - baseline) / Math.abs(baseline) : null);
+      const [series, estimated] = await Promise.all([
+        view.series([metric.name]),
+        estimatesOf(view, metric, degradation),
+      ]);
+      const lines = series.map((one) => lineOf(view, one, metric, one.degradation));
+      const all = [...lines, ...estimated.lines, ...thresholds(view, series, degradation)];
+      const why = "No window in this range has labels in both itself and its baseline.";
+      return timeline(view, "Model drift over time", all, {
+        bands: estimated.bands,
+        format: percent,
+        y: { beginAtZero: true },
+        why,
+      });
+    },
+  );
 }
 
 export function anyMetric(view) {
@@ -99,38 +119,62 @@ export function anyMetric(view) {
   const metric = view.metric(chosen("metric", options, view.monitor.headline));
   const controls = select("metric", "Metric", options, metric.name);
   const wide = view.monitor.task === "data";
-  return card("Metric over time", { about: metric.description, isBrief: true, controls, wide }, () => metricChart(view, metric));
+  return card("Metric over time", { about: metric.description, isBrief: true, controls, wide }, () =>
+    metricChart(view, metric),
+  );
 }
 
 function layersOf(counts, isNumeric) {
-  const shareOf = (rows, count) => (rows && has(count) ? count / (rows.reduce((sum, [, one]) => sum + one, 0) || 1) : null);
+  const shareOf = (rows, count) =>
+    rows && has(count) ? count / (rows.reduce((sum, [, one]) => sum + one, 0) || 1) : null;
   const layer = (label, tint) => ({
     label,
     colour: tint,
     values: counts.map((rows) => shareOf(rows, rows?.find(([name]) => name === label)?.[1])),
   });
-  const rest = [layer("(other)", cssValue("faint")), layer("(missing)", cssValue("line"))].filter((one) => one.values.some(Boolean));
+  const rest = [layer("(other)", cssValue("faint")), layer("(missing)", cssValue("line"))].filter((one) =>
+    one.values.some(Boolean),
+  );
   if (!isNumeric) {
     const classes = new Set(counts.flatMap((rows) => (rows ?? []).slice(0, -2).map(([name]) => name)));
-    const layers = [...[...classes].sort().map((name, at) => layer(name, faded(colour(at), at < 7 ? 1 : 0.5))), ...rest];
+    const layers = [
+      ...[...classes].sort().map((name, at) => layer(name, faded(colour(at), at < 7 ? 1 : 0.5))),
+      ...rest,
+    ];
     return [layers, layers];
   }
   const size = Math.max(...counts.map((rows) => (rows?.length ?? 1) - 1));
   const layers = [...Array(size).keys()].map((bin) => {
     const own = counts.map((rows) => (bin < rows?.length - 1 ? rows[bin] : []));
     const values = own.map(([, count], at) => shareOf(counts[at], count));
-    return { colour: faded(colour(0), 0.12 + (0.88 * bin) / Math.max(size - 1, 1)), names: own.map(([name]) => name), values };
+    return {
+      colour: faded(colour(0), 0.12 + (0.88 * bin) / Math.max(size - 1, 1)),
+      names: own.map(([name]) => name),
+      values,
+    };
   });
-  const ends = [{ ...layers[0], label: "The baseline's lowest bin" }, { ...layers.at(-1), label: "Its highest" }];
-  return [[...layers, ...rest], [...ends, ...rest]];
+  const ends = [
+    { ...layers[0], label: "The baseline's lowest bin" },
+    { ...layers.at(-1), label: "Its highest" },
+  ];
+  return [
+    [...layers, ...rest],
+    [...ends, ...rest],
+  ];
 }
 
 async function shareCharts(view, column) {
   const answer = await view.overTime("shares", { column: column.name });
-  return answer.models.filter(({ model }) => view.shows(model)).map(({ model, counts }) => {
-    const [layers, entries] = layersOf(view.aligned(answer, counts), column.kind === "numeric");
-    return h("", model !== null && h("h3", model), layers.length ? stack(view, "Shares over time", layers, entries) : empty("No values in this range."));
-  });
+  return answer.models
+    .filter(({ model }) => view.shows(model))
+    .map(({ model, counts }) => {
+      const [layers, entries] = layersOf(view.aligned(answer, counts), column.kind === "numeric");
+      return h(
+        "",
+        model !== null && h("h3", model),
+        layers.length ? stack(view, "Shares over time", layers, entries) : empty("No values in this range."),
+      );
+    });
 }
 
 export function predictionStatistics(view) {
@@ -142,19 +186,33 @@ export function predictionStatistics(view) {
   const names = outputs.map(({ name }) => [name, name]);
   const column = outputs.find(({ name }) => name === chosen("output", names));
   const suited = (family) => view.metricsOf(family).filter((metric) => metric.kinds.includes(column.kind));
-  const shapes = column.kind === "numeric" ? [["bands", "Percentile bands"], ["shares", "Rows by bin"]] : [["shares", "Class distribution"]];
+  const shapes =
+    column.kind === "numeric"
+      ? [
+          ["bands", "Percentile bands"],
+          ["shares", "Rows by bin"],
+        ]
+      : [["shares", "Class distribution"]];
   const options = [
     ...shapes.map((option) => [...option, "Distribution"]),
     ...metricOptions(suited("drift"), "Drift"),
     ...metricOptions(suited("profile"), "Profile"),
   ];
   const statistic = chosen("statistic", options, view.models.length > 1 ? "mean" : null);
-  const controls = [select("output", "Output", names, column.name), select("statistic", "Statistic", options, statistic)];
+  const controls = [
+    select("output", "Output", names, column.name),
+    select("statistic", "Statistic", options, statistic),
+  ];
   const wide = view.metricsOf("performance").length > 0;
-  return card("Prediction statistics", { about: "What the model puts out. This needs no labels.", controls, wide }, async () => {
-    if (statistic === "shares") return h(".multiples", await shareCharts(view, column));
-    if (statistic !== "bands") return metricChart(view, view.metric(statistic), column.name);
-    const each = async (model) => h("", model !== null && h("h3", model), await percentileChart(view, column.name, model));
-    return h(".multiples", await Promise.all(view.models.map(each)));
-  });
+  return card(
+    "Prediction statistics",
+    { about: "What the model puts out. This needs no labels.", controls, wide },
+    async () => {
+      if (statistic === "shares") return h(".multiples", await shareCharts(view, column));
+      if (statistic !== "bands") return metricChart(view, view.metric(statistic), column.name);
+      const each = async (model) =>
+        h("", model !== null && h("h3", model), await percentileChart(view, column.name, model));
+      return h(".multiples", await Promise.all(view.models.map(each)));
+    },
+  );
 }

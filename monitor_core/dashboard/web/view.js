@@ -5,6 +5,21 @@ import { SHAPES, colour } from "./charts.js";
 import { go } from "./route.js";
 
 const USUAL_RANGE = "90";
+// Lists of metrics start with these, then the monitor's own.
+const LEADING = [
+  "rocauc",
+  "accuracy",
+  "precision",
+  "recall",
+  "f1",
+  "logloss",
+  "macro[f1]",
+  "mae",
+  "rmse",
+  "r2_score",
+  "bias",
+  "mape",
+];
 
 function segmentFrom(text) {
   try {
@@ -68,7 +83,10 @@ export class View {
   }
 
   metricsOf(...families) {
-    return this.monitor.metrics.filter((metric) => families.includes(metric.family));
+    const rank = ({ name, custom }) => (LEADING.includes(name) ? LEADING.indexOf(name) : LEADING.length + !custom);
+    return this.monitor.metrics
+      .filter(({ family }) => families.includes(family))
+      .sort((one, other) => rank(one) - rank(other));
   }
 
   overTime(what, params = {}) {
@@ -95,7 +113,10 @@ export class View {
     const parts = ["value", "baseline", "degradation", "provisional", "approximate", "reason"];
     return answer.series
       .filter((line) => this.shows(line.model) && metrics.includes(line.metric))
-      .map((line) => ({ ...line, ...Object.fromEntries(parts.map((part) => [part, this.aligned(answer, line[part])])) }));
+      .map((line) => ({
+        ...line,
+        ...Object.fromEntries(parts.map((part) => [part, this.aligned(answer, line[part])])),
+      }));
   }
 
   /** By position, the versions that first appear there. */
@@ -104,7 +125,11 @@ export class View {
     this.windows.forEach(({ versions }, at) => {
       const key = ({ model, version }) => JSON.stringify([model, version]);
       const fresh = versions.filter((one) => this.shows(one.model) && !seen.has(key(one)));
-      if (seen.size && fresh.length) releases.set(at, fresh.map(({ version }) => version));
+      if (seen.size && fresh.length)
+        releases.set(
+          at,
+          fresh.map(({ version }) => version),
+        );
       for (const one of fresh) seen.add(key(one));
     });
     return releases;

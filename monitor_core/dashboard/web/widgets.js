@@ -27,7 +27,11 @@ export async function card(title, { about, isBrief, controls, wide } = {}, body)
   } catch (error) {
     content = failure(error);
   }
-  const heading = h("header", h("", h("h2", title), about && h("p.muted", { title: isBrief && about, class: isBrief && "muted brief" }, about)), h(".controls", controls));
+  const heading = h(
+    "header",
+    h("", h("h2", title), about && h("p.muted", { title: isBrief && about, class: isBrief && "muted brief" }, about)),
+    h(".controls", controls),
+  );
   return h(`section.card${wide ? ".wide" : ""}`, { "aria-label": title }, heading, content);
 }
 
@@ -83,13 +87,24 @@ export function table(columns, rows, { most = ROWS_AT_ONCE } = {}) {
     const target = event.currentTarget.querySelector("a");
     if (target && !event.target.closest("a, button") && getSelection().isCollapsed) visit(target.href);
   };
-  const line = (row) => h("tr", { onclick: open }, used.map(([, cell, kind = ""]) => h(`td${kind}`, cell(row))));
+  const line = (row) =>
+    h(
+      "tr",
+      { onclick: open },
+      used.map(([, cell, kind = ""]) => h(`td${kind}`, cell(row))),
+    );
   const body = h("tbody", rows.slice(0, most).map(line));
   const showAll = (event) => {
     body.append(...rows.slice(most).map(line));
     event.currentTarget.remove();
   };
-  const head = h("thead", h("tr", used.map(([heading, , kind = ""]) => h(`th${kind}`, { scope: "col" }, heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      used.map(([heading, , kind = ""]) => h(`th${kind}`, { scope: "col" }, heading)),
+    ),
+  );
   return [
     h(".scroller", h("table", head, body)),
     rows.length > most && h("button.more", { type: "button", onclick: showAll }, `Show all ${number(rows.length)}`),
@@ -102,7 +117,10 @@ export function fromTo(before, now, format = number) {
 }
 
 export function facts(pairs) {
-  return h("dl.facts", pairs.filter((pair) => pair && pair[1]).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    pairs.filter((pair) => pair && pair[1]).map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 export function tile(label, value, remark, kind = "") {
