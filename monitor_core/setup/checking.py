@@ -48,6 +48,8 @@ class Checkup:
 
     def add(self, area: Area, level: Level, text: str) -> None:
         self.findings.append(Finding(area, level, text))
+        if level == "error":
+            self.exit_status = max(self.exit_status, DriftlineError.exit_status)
 
     def texts(self, level: Level) -> list[str]:
         return [finding.text for finding in self.findings if finding.level == level]

@@ -33,6 +33,8 @@ SHORT_FORMS = [
     "policies: {name: 1, metric: mean, columns: x, above: 30, calibrate: no}",
     "policies: [{name: a, metric: mean, below: true, critical: 3, min_rows: , calibrate: Yes}]",
     "notify: {email: a@example.com, smtp: 'smtp://127.0.0.1', from: b@example.com, min_severity: Critical}",
+    "expectations: {type: expect_column_values_to_be_between, column: x, min_value: 0, severity: Info}",
+    "airflow: {tags: ml, retries: 0, wait_for_data: 0}\nschedule: '@daily'",
     "custom_metrics: {name: twice, expression: 2 * accuracy, tasks: Binary, lower_is_better: off}",
 ]
 

@@ -9,6 +9,7 @@ class Night:
     """A window in which a feature has gone null, so that a run has results, an incident and a message to write."""
 
     as_of = day(8)
+    explain = "never"
 
     def __init__(self, warehouse, server):
         self.log = make_log(days=8, rows=100)
@@ -18,7 +19,7 @@ class Night:
 
     def file(self, name="test", **settings):
         fixed = {"baseline": {"start": day(0), "end": day(7)}, "notify": [{"webhook": self.server.url}]}
-        return self.warehouse.file(name=name, **fixed | settings)
+        return self.warehouse.file(name=name, explain=self.explain, **fixed | settings)
 
     def run(self, store, name="test", **options):
         return monitor_core.run(monitor_core.load(self.file(name)), as_of=self.as_of, store=store, **options)

@@ -7,9 +7,13 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
+from fastapi.testclient import TestClient
 from psycopg import sql
 
 from monitor_core import secrets
+from monitor_core.dashboard.access import LoopbackGate
+from monitor_core.dashboard.app import create_app
+from monitor_core.store.database import Store
 from tests.support.commands import command, contents
 from tests.support.logs import driftline
 from tests.support.postgresql import PASSWORD
@@ -48,11 +52,11 @@ def test_a_missing_table_or_column_and_a_bad_key(night_in, kind):
     "password", ["Wr0ngHorse", "Xq7", "Left9%40Right9", "Left9/Right9", "Left9 Right9", "Left9#Right9"]
 )
 @pytest.mark.parametrize("is_up", [True, False])
-def test_a_wrong_password_or_a_closed_port(night_in, postgresql, password, is_up):
-    night = night_in("postgresql")
+def test_a_wrong_password_or_a_closed_port(night, postgresql, password, is_up):
     url = f"postgresql://monitor:{password}@127.0.0.1:{postgresql.port if is_up else free_port()}/postgres"
     cause = "password authentication failed" if is_up else "refused"
-    said = assert_fails(night, 1, cause, source={"url": url}) + assert_fails(night, 1, cause, "--store", url)
+    source = {"url": url, "table": "log", "path": None}
+    said = assert_fails(night, 1, cause, source=source) + assert_fails(night, 1, cause, "--store", url)
     assert not [part for part in ("Wr0ngHorse", "Xq7", "Left9", "Right9") if part in said]
 
 
@@ -89,6 +93,7 @@ def readable(value):
 def test_planted_secrets_turn_up_nowhere(night_in, postgresql, webhook_server, tmp_path, caplog, password, form):
     caplog.set_level(logging.DEBUG)
     night = night_in("postgresql")
+    night.explain = "always"
     user = f"planted{zlib.crc32(password.encode())}"
     with psycopg.connect(night.warehouse.url) as connection:
         connection.execute(sql.SQL(f"CREATE ROLE {user} SUPERUSER LOGIN PASSWORD {{}}").format(password))
@@ -108,12 +113,19 @@ def test_planted_secrets_turn_up_nowhere(night_in, postgresql, webhook_server, t
             command("run", file, "--as-of", night.as_of, *store),
             command("run", file, "--as-of", night.as_of, "--json", *store),
             command("alerts", *store),
+            command("report", file, "--output", tmp_path / "report.html", *store),
             command("prune", "--keep", "1 day", *store),
             command("init", "--url", url, "--table", "log", "--output", tmp_path / "new.yaml"),
         ]
-    assert [outcome.status for outcome in outcomes] == [0, 1, 1, 0, 0, 0]
+    assert [outcome.status for outcome in outcomes] == [0, 1, 1, 0, 0, 0, 0]
     stored = [readable(value) for rows in contents(url).values() for row in rows for value in row]
+    with Store(url) as opened:
+        client = TestClient(create_app(lambda: opened, LoopbackGate()), base_url="http://127.0.0.1")
+        paths = ("", "/runs/2", "/deliveries", "/incidents", "/measurements.csv")
+        pages = [client.get(f"/api/monitors/test{path}").raise_for_status().text for path in paths]
     places = {
+        "pages": " ".join(pages),
+        "report": (tmp_path / "report.html").read_text(),
         "output": str(outcomes),
         "log": caplog.text,
         "store": " ".join(stored),

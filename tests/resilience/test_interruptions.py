@@ -35,21 +35,25 @@ def disconnect(url):
 
 
 def test_a_kill_at_every_step(night, store_url):
+    night.explain = "always"
     night.run(store_url, "rehearsal", notify=False)
     steps = steps_of(lambda: night.run(store_url, "rehearsal"))
-    saved, recorded = (at for at, step in enumerate(steps) if step == "DONE")
+    saved, explained, recorded = (at for at, step in enumerate(steps) if step == "DONE")
     assert saved > 10
     for step in range(len(steps)):
         name = f"killed-at-{step}"
+        night.explain = "never"
         night.run(store_url, name, notify=False)
+        night.explain = "always"
         assert finished(started(night.file(name), night.as_of, store_url, kill_at=step)) == -signal.SIGKILL
         state = night.state(store_url, name)
         assert (state["revisions"], len(state["incidents"]), len(state["messages"])) == (
             (1, 0, 0) if step < saved else (2, 1, 1)
         )
         night.run(store_url, name)
+        assert [row.monitor for row in contents(store_url)["explanations"]].count(name) == 1
         # Only a death between sending and recording it repeats the message.
-        night.assert_complete(store_url, name, told=2 if saved < step < recorded else 1)
+        night.assert_complete(store_url, name, told=2 if explained < step < recorded else 1)
 
 
 @pytest.mark.parametrize("step", [0, 12])

@@ -52,6 +52,7 @@ def test_old_history_goes_and_a_dry_run_counts_it(files, store_url, webhook_serv
     assert [done["deleted"][table] for table in ("runs", "incidents", "outbox")] == [6, 1, 2]
     assert (days_stored(store_url), days_stored(store_url, "other")) == ([10, 11, 12], [5, 6])
     after = contents(store_url)
+    assert {row.window_end for row in after["explanations"]} == {run.window_end for run in after["runs"]}
     assert {row.run_id for row in after["measurements"]} == {run.id for run in after["runs"]}
     play(monitor, [12, 13], store_url)
     assert len(webhook_server.messages) == 4
