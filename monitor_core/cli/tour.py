@@ -118,7 +118,7 @@ def _show_messages(inbox: Inbox, folder: Folder) -> None:
     _heading(f"4. Caught on 127.0.0.1: {len(inbox.mails)} e-mails and {len(inbox.posts)} Slack messages")
     if not (inbox.mails and inbox.posts):
         raise DataError("The last night should have raised an alert, and did not.")
-    _say("Here is one of each. Links to Airflow lead nowhere yet, as no server is running.")
+    _say("Here is one of each." + (" No server is running to answer their links." if find_spec("airflow") else ""))
     _show_mail(inbox.mails[0])
     (folder.path / "e-mail.html").write_text(_body(inbox.mails[0], "html"), encoding="utf-8")
     blocks: list[dict[str, Any]] = inbox.posts[-1]["blocks"]

@@ -13,6 +13,7 @@ from airflow.sdk import (
     AssetOrTimeSchedule,
     CronTriggerTimetable,
     Param,
+    ParamsDict,
     TaskGroup,
     chain,
     get_parsing_context,
@@ -75,9 +76,10 @@ def _dag(file: MonitorFile) -> DAG:
         # One run fills in all the windows that were missed, and makes one message of them.
         catchup=False,
         tags={TAG, *monitor.airflow.tags, *([BROKEN_TAG] if file.error else [])},
-        params=_trigger_form(monitor),
     ) as dag:
         _add_steps(file)
+    # Only now, or each task would get a copy, and validating those takes most of the time of serialising a DAG.
+    dag.params = ParamsDict(_trigger_form(monitor))
     return dag
 
 
@@ -85,7 +87,7 @@ def _schedule(monitor: Monitor) -> CronTriggerTimetable | AssetOrTimeSchedule:
     # A monitor that is switched on shows at once whether it works.
     timetable = CronTriggerTimetable(monitor.cron, timezone=monitor.timezone, run_immediately=True)
     timetable.validate()
-    assets = [Asset.ref(uri=one) if "://" in one else Asset.ref(name=one) for one in monitor.airflow.assets]
+    assets: list[Any] = [Asset.ref(uri=one) if "://" in one else Asset.ref(name=one) for one in monitor.airflow.assets]
     return AssetOrTimeSchedule(timetable=timetable, assets=assets) if assets else timetable
 
 

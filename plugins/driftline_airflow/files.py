@@ -61,7 +61,7 @@ def read_file(path: Path) -> MonitorFile:
 
 def _salvage(path: Path) -> Monitor:
     shared = defaults_beside(path)
-    written = (_readable_keys(shared) | {"name": None} if shared else {}) | _readable_keys(path)
+    written: dict[str, Any] = (_readable_keys(shared) | {"name": None} if shared else {}) | _readable_keys(path)
     kept: dict[str, Any] = {"name": _as_name(path.stem), "task": "data", "source": {"path": "."}}
     with suppress(KeyError, TypeError):
         # A channel may be routed by these names.

@@ -70,7 +70,8 @@ class Sandbox:
         with ExitStack() as stack:
             processes = {service[0]: stack.enter_context(self._started(service)) for service in services}
             # They take seconds to stop, so they are all told before any is waited for.
-            stack.callback(lambda: [process.terminate() for process in processes.values()])
+            for process in processes.values():
+                stack.callback(process.terminate)
 
             def check() -> None:
                 for name, process in processes.items():
@@ -139,7 +140,7 @@ def run_dag(
     """In a sandbox's worker: make one manual run with no scheduler, and give the state of each task in order."""
     from airflow.dag_processing.dagbag import DagBag
 
-    dag = DagBag().dags[dag_id]
+    dag: Any = DagBag().dags[dag_id]
     run = dag.test(run_conf=form, logical_date=logical_date)
     states = {instance.task_id: instance.state for instance in run.get_task_instances()}
     return {task.task_id: states[task.task_id] and str(states[task.task_id]) for task in dag.topological_sort()}

@@ -103,10 +103,10 @@ class CheckQuality(Step):
     step_id = "check_quality"
 
     def work(self, monitor: Monitor, store: Store, occasion: Occasion, context: Context) -> None:
-        from monitor_core import pipeline
+        if monitor.checks:
+            from monitor_core.pipeline import check_quality
 
-        if hasattr(pipeline, "check_quality"):
-            pipeline.check_quality(monitor, store, occasion.as_of, connections=connection_url)
+            check_quality(monitor, store, occasion.as_of, connections=connection_url)
 
 
 class MeasureAndJudge(Step):
@@ -128,7 +128,8 @@ class MeasureAndJudge(Step):
         )
         for one in (*result.earlier, result):
             self.log.info("%r, revision %s. %s", one, one.revision, " ".join(one.notes))
-        outcome = {key: result.as_json(measurements=False)[key] for key in ("monitor", "window", "status")}
+        whole = result.as_json(measurements=False)
+        outcome = {key: whole[key] for key in ("monitor", "window", "status")}
         if occasion.notify:
             self._emit_if_newly_critical(result, outcome, context)
         return outcome
@@ -144,21 +145,21 @@ class MeasureAndJudge(Step):
             return
         alias: AssetAlias = self.outlets[0]
         last = context["inlet_events"][alias].ascending(False).limit(1)
-        known: Any = last[0].extra.get("incidents", []) if last else []
+        known: Any = (last[0].extra or {}).get("incidents", []) if last else []
         if any(incident not in known for incident in critical):
-            asset = Asset(f"{alias.name}_critical")
-            context["outlet_events"][alias].add(asset, extra=outcome | {"incidents": critical})
+            extra: dict[str, Any] = {**outcome, "incidents": critical}
+            context["outlet_events"][alias].add(Asset(f"{alias.name}_critical"), extra=extra)
 
 
 class Explain(Step):
     step_id = "explain"
 
     def work(self, monitor: Monitor, store: Store, occasion: Occasion, context: Context) -> list[str]:
-        from monitor_core import pipeline
-
-        if not hasattr(pipeline, "explain"):
+        if monitor.explain == "never":
             return []
-        return pipeline.explain(monitor, store, occasion.as_of, connections=connection_url)
+        from monitor_core.pipeline import explain
+
+        return explain(monitor, store, occasion.as_of, connections=connection_url)
 
 
 class Notify(Step):

@@ -1,7 +1,10 @@
 """What the DAG processor makes of a folder of monitor files."""
 
+import re
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +39,7 @@ def test_settings_reach_the_dag_and_secrets_do_not(bench):
     dag = bench.call(parsed)["driftline_a.b"]
     assert set(dag["tags"]) == {"driftline", "fraud"}
     assert {"expression": "0 3 * * *", "timezone": "Asia/Tokyo"}.items() <= dag["timetable"]["__var"].items()
+    assert [name for name, _ in dag["params"]] == ["as_of", "notify"]
     steps = tasks(dag)
     assert [steps[step].get("downstream_task_ids", []) for step in STEPS] == [*([step] for step in STEPS[1:]), []]
     wanted = {"retries": 7, "retry_delay": 60, "execution_timeout": 7200, "pool": "dwh", "owner": "ml"}
@@ -67,6 +71,20 @@ def test_broken_files_show_their_errors_and_stop_no_other(bench):
         dag = dags[f"driftline_{name}"]
         assert error in dag["description"]
         assert set(dag["tags"]) == {"driftline", "driftline-broken", "shared"}
+
+
+def test_the_documented_dag_files_load(bench):
+    page = (Path(__file__).parents[2] / "docs/airflow.md").read_text()
+    dags = bench.sandbox.dags
+    (dags / "monitors").mkdir(exist_ok=True)
+    for place in (dags, dags / "monitors"):
+        (place / "late-flights.yaml").write_text(bench.warehouse().file(name="late-flights").read_text())
+    (bench.monitors / "late-flights.yaml").unlink()
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page, re.DOTALL)):
+        (dags / f"own_{number}.py").write_text(textwrap.dedent(code))
+    found = bench.call(parsed)
+    assert set(found) == {"driftline_late-flights", "retrain", "score"}
+    assert set(tasks(found["score"])) == {"score", *(f"driftline_late-flights.{step}" for step in STEPS)}
 
 
 def test_parsing_opens_no_connection_and_imports_nothing_heavy(bench):

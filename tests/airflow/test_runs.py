@@ -132,6 +132,14 @@ def test_waiting_ends_in_a_no_data_alert(bench, monitor, webhook_server):
     assert not bench.call(asset_events, f"driftline_{made.name}")
 
 
+def test_a_failed_expectation_alerts(bench, monitor, webhook_server):
+    check = {"type": "expect_column_values_to_be_between", "column": "amount", "max_value": 1}
+    made = monitor(make_log(), expectations=[check])
+    assert bench.run(made.name, as_of=day(30)) == ALL_SUCCEED
+    (message,) = webhook_server.messages
+    assert [incident["column"] for incident in message["incidents"]] == ["amount"]
+
+
 def test_an_alert_quotes_the_explanation(bench, monitor, webhook_server):
     log = make_log(rows=400)
     made = monitor(log.assign(x=log["x"] + 3 * on_day(log, 29)), explain="always")
@@ -142,7 +150,7 @@ def test_an_alert_quotes_the_explanation(bench, monitor, webhook_server):
 
 @pytest.mark.parametrize("effect", [crash, hang])
 def test_an_explanation_that_fails_or_hangs_loses_no_alert(bench, monitor, webhook_server, effect):
-    made = monitor()
+    made = monitor(explain="always")
     with_limit = f"""
         from datetime import timedelta
         from driftline_airflow.dags import monitor_tasks
