@@ -73,7 +73,8 @@ class Embedded(Warehouse):
         if memory_mb:
             memory = max(memory_mb, _LEAST_MB)
             threads = memory // _THREAD_MB
-            self.execute(f"SET memory_limit = '{memory}MiB'; SET threads = LEAST({threads}, current_setting('threads'))")
+            self.execute(f"SET memory_limit = '{memory}MiB'")
+            self.execute(f"SET threads = LEAST({threads}, current_setting('threads'))")
         if database:
             if not Path(database).is_file():
                 raise DataError(f"There is no DuckDB database at {database}. Check source.url.")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 
@@ -123,7 +124,7 @@ class Comparison:
         found = {log: log.table.find(feature.name) for log in self.scope.logs}
         fields = {log: field for log, field in found.items() if field and field.values != "other"}
         as_kind = number if feature.kind == "numeric" else text
-        return feature.kind, self._column(feature.name, "feature", lambda log: as_kind(log, fields.get(log)), fields)
+        return feature.kind, self._column(feature.name, "feature", _of(as_kind, fields), fields)
 
     def _outputs(self) -> Iterator[tuple[Kind, Measured]]:
         outputs, logs = self.outputs, self.scope.logs
@@ -131,7 +132,7 @@ class Comparison:
         for name, role in self._monitor.output_roles.items():
             if role == "score":
                 scores = {log: one for log in logs for one in log.scores.values() if one.name == name}
-                yield "numeric", self._column(name, role, lambda log, own=scores: number(log, own.get(log)), scores)  # type: ignore[misc]
+                yield "numeric", self._column(name, role, _of(number, scores), scores)
             elif role == "label":
                 yield kind, self._column(name, role, outputs.label, {log: log.label for log in logs if log.label})
             else:
@@ -149,13 +150,8 @@ class Comparison:
     def _flag_text(self, columns: Sequence[Measured]) -> None:
         """Look for text that is no number in the columns that should hold numbers."""
         for batch in self.scope.batches(columns):
-            texts = [
-                Column(lambda log, own=one.fields: unreadable(log, own.get(log)), one.role == "label") for one in batch
-            ]  # type: ignore[misc]
-
-            def query(scan: Scan, texts: list[Column] = texts) -> str:
-                return scan.dialect.sql(_UNREADABLE, rows=scan.by_side(scan.long(texts), periods=False))
-
+            texts = [Column(_of(unreadable, one.fields), one.role == "label") for one in batch]
+            query = partial(_unreadable, texts)
             found = {(group, at, side): rest for group, at, side, *rest in self.scope.ask(query)}
             for at, column in enumerate(batch):
                 if not (examples := [example for key, (_, example) in found.items() if key[1] == at]):
@@ -166,3 +162,11 @@ class Comparison:
                 for part in self.plan.parts:
                     current, baseline = (found.get((part.number, at, side), [0])[0] for side in (CURRENT, BASELINE))
                     flag_text(self.reading, part.summary, column.name, shape, current, baseline)
+
+
+def _of(convert: Callable[[Log, Field | None], str], fields: dict[Log, Field]) -> Callable[[Log], str]:
+    return lambda log: convert(log, fields.get(log))
+
+
+def _unreadable(texts: Sequence[Column], scan: Scan) -> str:
+    return scan.dialect.sql(_UNREADABLE, rows=scan.by_side(scan.long(texts), periods=False))

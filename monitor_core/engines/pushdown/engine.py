@@ -39,7 +39,7 @@ class PushdownEngine:
         return [self._read(request, now) for request in requests]
 
     def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
-        ordered, tallies = sorted(periods), {}
+        ordered, tallies = sorted(periods), dict[Window, Tally]()
         for start in range(0, len(ordered), _MOST_TALLIED):
             scope = self._scope(self._log, ordered[start : start + _MOST_TALLIED])
             census = Census(scope, Outputs(self._monitor, scope.logs, now), classes=False)

@@ -87,12 +87,16 @@ def find_keys(scope: Scope, wanted: Sequence[Keys]) -> None:
     lacking = [part for part, keys in enumerate(wanted) if len(keys.fields) < len(scope.logs)]
 
     def select(log: Log) -> list[str]:
-        columns = zip(wanted, widths, strict=True)
-        return [text(log, one) for keys, width in columns for one in keys.fields.get(log) or [None] * width]
+        nothing = text(log, None)
+        return [
+            text(log, keys.fields[log][at]) if log in keys.fields else nothing
+            for keys, width in zip(wanted, widths, strict=True)
+            for at in range(width)
+        ]
 
     def query(scan: Scan) -> str:
         rows = scan.rows(names, select, labels=True)
-        spread = scan.dialect.spread(rows, ["b", *names], ["0"] * len(wanted), "part", "nothing")
+        spread = scan.dialect.spread(rows, ["b", *names], ["0"] * len(wanted), "part", "unused")
         counted = f"{among('b', read)} AND NOT (b < 0 AND {among('part', lacking)})"
         return scan.dialect.sql(template, rows=spread, counted=counted)
 

@@ -26,7 +26,8 @@ _BY_BINS = {"psi", "js", "hellinger", "chi2_p"}
 _DISTANCES = {"ks", "wasserstein"}
 
 _COUNTS = f"""
-SELECT g, col, b, piece, COUNT(*) AS n, COUNT(x) AS present, COUNT(CASE WHEN ABS(v) = __infinity__ THEN 1 END) AS endless,
+SELECT g, col, b, piece, COUNT(*) AS n, COUNT(x) AS present,
+  COUNT(CASE WHEN ABS(v) = __infinity__ THEN 1 END) AS endless,
   MIN(x) AS low, MAX(x) AS high, COUNT(d) AS usual, AVG(d) AS mean, VAR_POP(d) AS variance,
   SUM(CASE WHEN ABS(x) > {HUGE} THEN x / {HUGE} END) AS huge, {{reached}}
 FROM (
@@ -204,7 +205,7 @@ class _Batch:
         return reference
 
     def _profile(self, series: Series, side: int, cuts: tuple[list[float], tuple[float, ...]] | None) -> Profile:
-        """All but the percentiles comes from one query, so it adds up even if rows have arrived since they were ranked."""
+        """All but the percentiles comes from one query, so it adds up even if rows have arrived since."""
         buckets = [series.buckets[one] for one in self._scope.sides[side] if one in series.buckets]
         profile = _merged(buckets, series.centre(min(side, BASELINE)))
         if side <= BASELINE and profile.min is not None and profile.max is not None:

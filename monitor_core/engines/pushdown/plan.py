@@ -49,7 +49,7 @@ class Part:
         return dict(enumerate([summary.current, *(() if self.stored else (summary.baseline, *summary.history))]))
 
     def stored_column(self, name: str) -> Reference | None:
-        return self.stored and (self.stored.columns.get(name) or Reference(Profile(0, 0)))
+        return self.stored.columns.get(name, Reference(Profile(0, 0))) if self.stored else None
 
     def add(
         self, column: Measured, kind: Kind, current: Profile, baseline: Reference, own: Callable[[], Reference]

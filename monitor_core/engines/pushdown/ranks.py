@@ -106,7 +106,7 @@ def find_ranks(
     distances: bool = False,
     centres: Mapping[tuple[int, int], float] | None = None,
 ) -> dict[Series, Ranked]:
-    """`most_rows` is the size of the largest side. With `centres`, by group and side, distances from those are ranked."""
+    """`most_rows` is the size of the largest side. With `centres`, the distances from them are ranked."""
     found: dict[Series, Ranked] = {}
     for scan in scope.scans:
         dialect = scan.dialect

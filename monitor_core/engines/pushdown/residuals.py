@@ -15,14 +15,14 @@ from monitor_core.warehouse.log import Log
 
 _BY_RANK = {"median_absolute_error", "mad"}
 _HELD = f"CASE WHEN ABS(__x__) <= {HUGE} THEN __x__ WHEN ABS(__x__) <= {LARGEST} THEN SIGN(__x__) * {HUGE} END"
-_MOMENTS = f"""
+_MOMENTS = """
 SELECT g, side, COUNT(*) AS n, MIN(e) AS e_low, MAX(e) AS e_high, AVG(e) AS e_mean, VAR_POP(e - e_centre) AS e_var,
   MIN(y) AS y_low, MAX(y) AS y_high, AVG(y - y_centre) AS y_mean, VAR_POP(y - y_centre) AS y_var,
   MIN(p) AS p_low, MAX(p) AS p_high, VAR_POP(p - y_centre - e_centre) AS p_var,
   COVAR_POP(y - y_centre, p - y_centre - e_centre) AS covariance, SUM(ABS(e)) AS errors,
   SUM(CASE WHEN y = 0 OR ABS(e) < 1e-150 THEN 0 ELSE ABS(e) / GREATEST(ABS(y), 1e-150) END) AS shares,
   COUNT(CASE WHEN y <> 0 THEN 1 END) AS nonzero, SUM(ABS(y)) AS sizes
-FROM (SELECT g, side, y, p, p - y AS e FROM __rows__ AS r WHERE y IS NOT NULL AND p IS NOT NULL AND NOT __waiting__) AS r
+FROM (SELECT g, side, y, p, p - y AS e FROM __rows__ AS r WHERE p - y IS NOT NULL AND NOT __waiting__) AS r
 JOIN __centres__ AS c ON g = cg AND side = cside GROUP BY g, side"""
 
 
@@ -66,7 +66,8 @@ def summarize_errors(plan: Plan, outputs: Outputs) -> None:
         # A constant's sum would round, and leave it a tiny spread.
         result.errors = Errors(
             count,
-            *((e_low, 0.0) if e_low == e_high else (mean, count * e_var)),
+            mean=e_low if e_low == e_high else mean,
+            spread=0.0 if e_low == e_high else count * e_var,
             absolute=sums[0],
             relative=sums[1],
             nonzero_labels=sums[2],

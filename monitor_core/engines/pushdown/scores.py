@@ -43,7 +43,8 @@ FROM (
         SUM((chance - hit) * (chance - hit)) AS squared, SUM(chance) AS total
       FROM (
         SELECT g, col, side AS lane, v AS score, {{cell}} AS cell, {_BIN} AS bin,
-          CASE WHEN own = col + {{first}} THEN 1 ELSE 0 END AS hit, CASE WHEN v < 1e-150 THEN 0 ELSE LEAST(v, 1) END AS chance,
+          CASE WHEN own = col + {{first}} THEN 1 ELSE 0 END AS hit,
+          CASE WHEN v < 1e-150 THEN 0 ELSE LEAST(v, 1) END AS chance,
           LEAST(GREATEST(v, {PROBABILITY_FLOOR}), {1 - PROBABILITY_FLOOR}e0) AS inside
         FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}
       ) AS r GROUP BY g, col, lane, bin, cell

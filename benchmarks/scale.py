@@ -1,0 +1,93 @@
+"""A run through Spark with two workers: its time, each query's, and the peak memory of Driftline's own process.
+
+python -m benchmarks.scale [ROWS]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from tests.support.clusters import running_spark
+
+DAYS, NUMERIC, CATEGORICAL = 29, 16, 4
+START = np.datetime64("2024-03-01", "us")
+
+# In a process of its own, so that its memory is a run's and not that of making the log.
+RUN = """
+import json, re, sys, time
+import monitor_core
+from monitor_core.warehouse.spark import Spark
+
+fetch, queries = Spark.fetch, []
+
+def timed(self, sql):
+    start = time.perf_counter()
+    table = fetch(self, sql)
+    queries.append((time.perf_counter() - start, table.num_rows, " ".join(sql.split())[:60]))
+    print("%7.1f s %7d rows  %s" % queries[-1], file=sys.stderr)
+    return table
+
+Spark.fetch, start = timed, time.perf_counter()
+result = monitor_core.run(monitor_core.load(sys.argv[1]), as_of="2024-03-30", store=sys.argv[2])
+(rows,) = (one.value + one.baseline for one in result.values if one.metric == "row_count")
+print(json.dumps({
+    "engine": result.engine,
+    "status": result.status,
+    "rows": int(rows),
+    "seconds": round(time.perf_counter() - start),
+    "rows fetched": sum(count for _, count, _ in queries),
+    "peak MB": int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1000,
+}))
+"""
+
+
+def write_log(folder: Path, rows: int) -> None:
+    """A file for each day, with a binary model and no drift."""
+    random, first = np.random.default_rng(0), 0
+    names = pa.array([f"value {at}" for at in range(30)])
+    for day in range(DAYS):
+        size = rows // DAYS + (day < rows % DAYS)
+        columns = {f"x{at}": random.standard_normal(size, np.float32) for at in range(NUMERIC)}
+        score = 1 / (1 + np.exp(-2 * columns["x0"].astype(float)))
+        times = START + np.timedelta64(day, "D") + np.arange(size) * (86_400_000_000 // size)
+        table = pa.table(
+            {
+                "id": np.arange(first, first := first + size),
+                "ts": pa.array(times, pa.timestamp("us", "UTC")),
+                **columns,
+                **{f"c{at}": names.take(random.integers(0, len(names), size)) for at in range(CATEGORICAL)},
+                "score": score,
+                "label": (random.random(size) < score).astype(np.int32),
+            }
+        )
+        pq.write_table(table, folder / f"{day}.parquet", use_dictionary=[f"c{at}" for at in range(CATEGORICAL)])
+
+
+def main(rows: int = 50_000_000) -> None:
+    with tempfile.TemporaryDirectory(prefix="driftline-scale-") as name:
+        folder = Path(name)
+        (folder / "log").mkdir()
+        write_log(folder / "log", rows)
+        with running_spark(folder, master="local-cluster[2,1,3072]", memory="3g") as url:
+            monitor = {
+                "name": "scale",
+                "task": "binary",
+                "source": {"url": url, "query": f"SELECT * FROM parquet.`{folder / 'log'}`"},
+                "columns": {"timestamp": "ts", "id": "id", "score": "score", "label": "label"},
+            }
+            (folder / "scale.yaml").write_text(yaml.safe_dump(monitor))
+            command = [sys.executable, "-c", RUN, folder / "scale.yaml", folder / "store.db"]
+            figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    for key, value in figures.items():
+        print(f"{key:14}{value}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
