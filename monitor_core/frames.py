@@ -82,8 +82,7 @@ def _measure(monitor: Monitor, current: pa.Table, baseline: pa.Table | None, pre
         result = Result.of(monitor, measured, verdicts, engine=engine.name, checks=checks)
         if monitor.explain == "always" or (monitor.explain == "on_breach" and result.crossings):
             models = draw(engine, log, request, result.summaries, now, final=result.final)
-            deadline = time.monotonic() + monitor.explain_timeout.total_seconds()
-            result.explanation = explain_models(models, result, predict, deadline)
+            result.explanation = explain_models(models, result, predict, time.monotonic())
     result.window = None
     return result
 

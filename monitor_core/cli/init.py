@@ -38,6 +38,7 @@ def init(
     timezone: Annotated[str, typer.Option(help="Cuts the windows, such as Europe/Oslo.")] = "UTC",
     timestamp_format: Annotated[str | None, typer.Option(help="Such as '%d/%m/%Y %H:%M'.")] = None,
     csv: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of source.csv.")] = None,
+    expectations: Annotated[bool, typer.Option("--expectations", help="Propose data-quality checks too.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Look at a table or at files, and write a monitor file for them."""
@@ -64,6 +65,7 @@ def init(
         timezone=timezone,
         task=task.value if task else None,
         given=_given(roles),
+        expectations=expectations,
         connections=airflow_connections(),
     )
     try:

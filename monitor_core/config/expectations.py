@@ -40,7 +40,7 @@ class Expectation(Section):
     """Default: what the suite says, or else critical. `info` is stored and alerts nobody."""
     block: bool = False
     """While it fails, drift and performance are not judged."""
-    kwargs: dict[str, Any] = Field(default_factory=dict)
+    nested: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
     """The arguments, for those who prefer them nested as in a suite."""
 
     @model_validator(mode="before")
@@ -50,7 +50,7 @@ class Expectation(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.suite and (self.name or self.kwargs or self.model_extra):
+        if self.suite and (self.name or self.nested or self.model_extra):
             raise ValueError("A suite takes only severity and block. Write further checks as entries of their own.")
         return self.exactly_one("type", "suite")
 
@@ -91,7 +91,7 @@ def checks_of(monitor: Monitor) -> tuple[Check, ...]:
     checks, seen = [], Counter[str]()
     for one in written:
         kind = str(one.type).strip().lower()
-        check = Check("", kind, one.kwargs | (one.model_extra or {}), one.severity or "critical", one.block)
+        check = Check("", kind, one.nested | (one.model_extra or {}), one.severity or "critical", one.block)
         words = kind.removeprefix("expect_").removeprefix("column_").replace("_", " ")
         name = one.name or f"{', '.join(check.columns)} {words}".strip()
         seen[name] += 1

@@ -60,7 +60,7 @@ def _usable(rows: ModelRows) -> tuple[Integers, Integers]:
     """The baseline's rows to learn from, and the current ones to estimate."""
     if reason := rows.no_baseline or rows.summary.baseline.problem:
         raise UndefinedError(reason)
-    has_output = np.isfinite(rows.outputs).all(axis=1) & np.isfinite(rows.predictions)
+    has_output = rows.has_output & np.isfinite(rows.predictions)
     known = rows.baseline[(has_output & np.isfinite(rows.labels))[rows.baseline]]
     current = rows.current[has_output[rows.current]]
     if len(known) < FEWEST_LABELS:
@@ -82,7 +82,7 @@ def _margins(model: Classifier | Regressor, rows: ModelRows, known: Integers, cu
     periods = [known[numbers == number] for number in np.flatnonzero(np.bincount(numbers) >= FEWEST_ROWS / 2)]
     if len(periods := periods[-_MOST_PERIODS:]) < 2:
         return _Z * np.sqrt(variance)
-    errors = np.array([model.score(model.actual[one], one) - model.score(model.expected[one], one) for one in periods])
+    errors = np.array([model.score(model.actual[one], one) - model.score(model.held_out[one], one) for one in periods])
     chance = of_one_row * np.mean([1 / len(one) for one in periods])
     count = len(periods)
     beyond = np.fmax(_mean(np.square(errors - _mean(errors))) * count / (count - 1) - chance, 0)

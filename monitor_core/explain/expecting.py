@@ -1,7 +1,7 @@
 """What to expect of each row: a classifier's chance of each label, and a regression's loss."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from monitor_core.summary.outcomes import Confusion, Outcomes, Scores
 from monitor_core.warehouse.arrays import Floats, Integers
 
 _MOST_CLASSES = 100
-_FITTED_ROWS = 5000
-_MOST_BINS = 30
+_FITTED_ROWS = 4000
+_MOST_BINS = 200
 
 
 class Classifier:
-    """Scores calibrated on the baseline. `expected` and `actual` have a column for each class."""
+    """Scores calibrated on the baseline, then adjusted as far as that helps on periods that were held out.
+
+    `expected`, `held_out` and `actual` have a column for each class.
+    """
 
     def __init__(self, rows: ModelRows, metrics: Sequence[Metric], known: Integers) -> None:
         if len(rows.classes) > _MOST_CLASSES:
@@ -26,19 +29,38 @@ class Classifier:
         self._rows, self._metrics = rows, metrics
         self._predicted = rows.indicators(rows.predictions).astype(float)
         self.actual = rows.indicators(rows.labels).astype(float)
-        # A class with no score has the chance that it had among rows with the same prediction.
+        calibrated = self._calibrated(known)
+        if len(rows.scores) == len(rows.classes) and ((rows.outputs[known] >= 0) & (rows.outputs[known] <= 1)).all():
+            # Each class has few rows to calibrate on, so the scores as they are may be the better guide.
+            own = np.column_stack([rows.scores[name] for name in rows.classes])
+            _, start = _cross_fitted(self._calibrated, rows, known)
+            step, unseen_step = own - calibrated, own - start
+        else:
+            # At the same score, a model can be too bold for some traffic and too shy for other.
+            grid, left, start = _grid(rows), self.actual - calibrated, calibrated
+            step, unseen_step = _cross_fitted(
+                lambda half: boost(grid.at(half), left[half], rounds=10, depth=3).predict(grid), rows, known
+            )
+        gain, size = (unseen_step * (self.actual - start))[known].sum(), np.square(unseen_step[known]).sum()
+        weight = np.clip(2 * gain / size, 0, 1) if size else 0
+        self.expected = _chances(calibrated + weight * step)
+        self.held_out = _chances(start + weight * unseen_step)
+
+    def _calibrated(self, known: Integers) -> Floats:
+        """A class with no score has the chance that it had among rows with the same prediction."""
+        rows = self._rows
         counts = self.confusion(self.actual[known], known).T + self.actual[known].mean(axis=0)
-        chances = self._predicted @ (counts / counts.sum(axis=1, keepdims=True))
+        chances = self._predicted @ _chances(counts)
         for name, scores in rows.scores.items():
             at = rows.classes.index(name)
             chances[:, at] = np.interp(scores, *_rising_curve(scores[known], self.actual[known, at]))
         if rows.monitor.task == "binary":
             chances[:, 0] = 1 - chances[:, 1]
-        chances += 1e-9
-        self.expected: Floats = chances / chances.sum(axis=1, keepdims=True)
+        return _chances(chances)
 
     def confusion(self, labels: Floats, at: Integers) -> Floats:
-        return labels.T @ self._predicted[at]
+        counts: Floats = labels.T @ self._predicted[at]
+        return counts
 
     def score(self, labels: Floats, at: Integers) -> Floats:
         """Each metric by its own formula, with the chances of these rows' labels in place of counts."""
@@ -59,20 +81,24 @@ class Classifier:
 
 
 class Regressor:
-    """A model of the loss. `expected` and `actual` have a row for each row: its absolute and its squared error."""
+    """A model of the loss. `expected`, `held_out` and `actual` have two columns: absolute and squared errors."""
 
     def __init__(self, rows: ModelRows, metrics: Sequence[Metric], known: Integers) -> None:
         self._metrics = metrics
         errors = np.abs(rows.predictions - rows.labels)
+        # The window counts as the newest period, so that errors that have been growing are expected to stay up.
+        periods = np.append(rows.periods, np.full(len(rows.current), rows.periods.max())).astype(float)
+        grid = _grid(rows, periods)
+
+        def fitted(half: Integers) -> Floats:
+            model = boost(grid.at(half), errors[half, None], rounds=24, depth=4, roaming=True, caution=0.3)
+            return model.predict(grid)[:, 0].clip(min=float(errors[known].mean()) / 10)
+
+        sizes, unseen = _cross_fitted(fitted, rows, known)
+        self._ratios = errors[known] / np.where(unseen[known] > 0, unseen[known], 1)
         self.actual = np.column_stack([errors, errors * errors])
-        fitted, mean = some_of(known, _FITTED_ROWS), errors[known].mean()
-        grid = Grid.of([*rows.shared, coded_numbers("", [rows.predictions])])
-        model = boost(grid.at(fitted), errors[fitted, None], rounds=20, depth=3)
-        sizes = np.maximum(model.predict(grid)[:, 0], mean / 10)
-        self._ratios = errors[known] / sizes[known] if mean else errors[known]
-        self.expected = np.column_stack(
-            [sizes, sizes * sizes * self.actual[known, 1].sum() / (np.square(sizes[known]).sum() or 1)]
-        )
+        scale = self.actual[known, 1].sum() / (np.square(sizes[known]).sum() or 1)
+        self.expected, self.held_out = (np.column_stack([one, scale * one * one]) for one in (sizes, unseen))
 
     def score(self, losses: Floats, _: Integers) -> Floats:
         absolute, squared = losses.mean(axis=0)
@@ -84,9 +110,33 @@ class Regressor:
         return np.column_stack([errors, errors * errors])
 
 
+def _grid(rows: ModelRows, *more: Floats) -> Grid:
+    outputs = rows.scores.values() or [rows.predictions]
+    return Grid.of([*rows.shared, *(coded_numbers("", [values]) for values in (*outputs, *more))])
+
+
+def _cross_fitted(fit: Callable[[Integers], Floats], rows: ModelRows, known: Integers) -> tuple[Floats, Floats]:
+    """Fit on the odd and on the even periods. Gives the mean answer, and for known rows that of the other half."""
+    is_odd = rows.periods[known] % 2 == 1
+    if not 0.2 < is_odd.mean() < 0.8:
+        is_odd = np.arange(len(known)) % 2 == 1
+    odd, even = known[is_odd], known[~is_odd]
+    from_odd, from_even = (fit(some_of(half, _FITTED_ROWS)) for half in (odd, even))
+    mean = (from_odd + from_even) / 2
+    held_out = mean.copy()
+    held_out[odd], held_out[even] = from_even[odd], from_odd[even]
+    return mean, held_out
+
+
+def _chances(weights: Floats) -> Floats:
+    positive = np.maximum(weights, 1e-9)
+    chances: Floats = positive / positive.sum(axis=1, keepdims=True)
+    return chances
+
+
 def _rising_curve(scores: Floats, hits: Floats) -> tuple[Floats, Floats]:
     """Isotonic regression over bins of equal size: each pool's mean score, and its share of hits."""
-    bins = min(max(round(len(scores) ** (1 / 3)), 2), _MOST_BINS)
+    bins = min(max(round(len(scores) ** 0.5), 2), _MOST_BINS)
     edges = np.quantile(scores, np.linspace(0, 1, bins + 1)[1:-1])
     codes = edges.searchsorted(scores, "left") + edges.searchsorted(scores, "right")
     pools: list[Floats] = []

@@ -20,8 +20,11 @@ from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import too_few
 from monitor_core.results import Result
 
-# No further model is begun after this long.
-_SECONDS = 4
+# No further model is begun after this much work, or this part of the time limit.
+_WORK_SECONDS = 3.5
+_LAST_START = 0.85
+# The predict function's part of the time limit. The rest is for doing without it.
+_PREDICT_SHARE = 0.7
 _TELLING = 0.1
 _MOST_DRIFT_SEARCHES = 3
 # With a smaller share of labels, there is still a gap for an estimate to fill.
@@ -29,18 +32,20 @@ _LABELLED = 0.9
 
 
 def explain_models(
-    models: Iterable[ModelRows], result: Result, predict: Callable[..., Any] | None, deadline: float
+    models: Iterable[ModelRows], result: Result, predict: Callable[..., Any] | None, started: float
 ) -> Explanation:
-    """`deadline` is for the predict function, on the monotonic clock."""
-    explanation, started = Explanation(), time.monotonic()
+    """Those with a breach first. The time limit runs from `started`, on the monotonic clock."""
+    explanation, worked = Explanation(), time.thread_time()
     troubled = [one.subject.model for one in result.crossings]
     quoted: dict[str | None, list[str]] = {}
     for rows in sorted(models, key=lambda one: one.summary.group.model not in troubled):
-        if explanation.models and time.monotonic() - started > _SECONDS:
+        limit = rows.monitor.explain_timeout.total_seconds()
+        is_late = time.thread_time() - worked > _WORK_SECONDS or time.monotonic() - started > _LAST_START * limit
+        if explanation.models and is_late:
             explanation.reason = f"there was time for only {len(explanation.models):,} of the models"
             break
         with np.errstate(all="ignore"):
-            model, drifted = _explained(rows, result, predict, deadline)
+            model, drifted = _explained(rows, result, predict, started + _PREDICT_SHARE * limit)
         explanation.models.append(model)
         quoted[model.model] = sentences(model, drifted)
     names = [name for name in dict.fromkeys(troubled) if name in quoted] or list(quoted)

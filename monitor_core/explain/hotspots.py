@@ -48,7 +48,8 @@ class Condition(NamedTuple):
         codes, code = self.column.codes, self.place % WIDTH
         if self.place >= WIDTH:
             return (codes > code) & (codes != MISSING)
-        return np.equal(codes, code) if code == MISSING or self.column.kind == "categorical" else codes <= code
+        lowest = code if code == MISSING or self.column.kind == "categorical" else 0
+        return (lowest <= codes) & (codes <= code)
 
     def __str__(self) -> str:
         column, code = self.column, self.place % WIDTH

@@ -33,7 +33,7 @@ def shares(names: list[str], amounts: Floats) -> dict[str, float]:
 
 def surrogate_impact(rows: ModelRows) -> Impact:
     """From trees that imitate the logged outputs of both sides, so that a feature that broke today still counts."""
-    has_output = np.isfinite(rows.outputs).all(axis=1)
+    has_output = rows.has_output
     baseline = rows.baseline if len(rows.shared) == len(rows.features) else rows.baseline[:0]
     sides = [some_of(side[has_output[side]], _FITTED_ROWS) for side in (rows.current, baseline)]
     if sum(map(len, sides)) < 3 * FEWEST_ROWS:

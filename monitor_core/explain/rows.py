@@ -118,6 +118,10 @@ class ModelRows:
             return self.predictions[:, None]
         return np.where(np.isnan(self.predictions)[:, None], np.nan, self.indicators(self.predictions))
 
+    @property
+    def has_output(self) -> Mask:
+        return np.isfinite(self.outputs.sum(axis=1))
+
     def indicators(self, places: Floats) -> Mask:
         same: Mask = places[:, None] == np.arange(len(self.classes))
         return same

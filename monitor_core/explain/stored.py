@@ -18,9 +18,6 @@ from monitor_core.store.quality import load_checks
 from monitor_core.warehouse.connecting import Connections, Warehouses
 from monitor_core.windows import Window
 
-# The predict function's part of the time limit. The rest is for doing without it.
-_PREDICT_SHARE = 0.7
-
 _log = logging.getLogger(__name__)
 
 
@@ -97,8 +94,7 @@ def _in_time(
 
     if reason := blocker(result.checks) or nothing_to_explain(result.summaries):
         return Explanation(reason=reason)
-    seconds = monitor.explain_timeout.total_seconds()
-    deadline = time.monotonic() + _PREDICT_SHARE * seconds
+    seconds, started = monitor.explain_timeout.total_seconds(), time.monotonic()
     outcome = [Explanation(reason=f"it did not finish within explain_timeout, {seconds:g} seconds")]
     with store.reading() as connection:
         run = runs.current_run(connection, monitor.name, window)
@@ -115,7 +111,7 @@ def _in_time(
             if not any(len(one.current) for one in models):
                 outcome.append(Explanation(reason="the window's rows are no longer in the warehouse"))
             else:
-                outcome.append(explain_models(models, result, None, deadline))
+                outcome.append(explain_models(models, result, None, started))
         except Exception as error:
             outcome.append(Explanation(reason=f"it failed: {cause_of(error)}"))
 

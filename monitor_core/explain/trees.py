@@ -81,17 +81,20 @@ class Boosted:
         return moved
 
 
-def boost(grid: Grid, targets: Floats, *, rounds: int, depth: int, roaming: bool = False) -> Boosted:
+def boost(
+    grid: Grid, targets: Floats, *, rounds: int, depth: int, roaming: bool = False, caution: float = 1
+) -> Boosted:
     """Fit targets that have a row for each row.
 
     A `roaming` fit offers each tree half of the columns, so that one strong column hides no other. Where no single
     column helps, it also tries each as a first cut, which finds a change in how two of them go together.
+    Less `caution` lets weaker splits through, which suits a fit that predicts and blames no column.
     """
     random, model = np.random.default_rng(0), Boosted(targets.mean(axis=0), [])
     left = targets - model.mean
     whole, spent = np.square(left).sum(), np.zeros(targets.shape[1], bool)
     # About the largest gain, in variances, that so many columns of noise would show.
-    hurdle = 2 * np.log(len(grid.codes)) + 9
+    hurdle = caution * (2 * np.log(len(grid.codes)) + 9)
     candidates, probes = np.arange(len(grid.codes)), None
     for turn in range(rounds):
         losses = np.square(left).sum(axis=0)

@@ -12,6 +12,8 @@ from monitor_core.windows import Window
 
 # Great Expectations has SQLAlchemy compile the text twice, which doubles a % and takes :name for a parameter.
 _SPOILT = re.compile(r"%|(?<![:\w]):\w")
+# Its SQL checks fail on DuckDB, and Spark Connect has no SQLAlchemy dialect.
+_NO_SQL = ("duckdb", "spark")
 
 
 class Query(NamedTuple):
@@ -23,7 +25,7 @@ class Query(NamedTuple):
 def window_query(log: Log, fields: Sequence[Field], window: Window, connections: Connections | None) -> Query | None:
     """None where it would not work, as on DuckDB, or would not give exactly the window's rows."""
     monitor, warehouse = log.monitor, log.warehouse
-    if warehouse.dialect == "duckdb" or (log.timestamps and log.timestamps.encoding in ("iso", "pattern")):
+    if warehouse.dialect in _NO_SQL or (log.timestamps and log.timestamps.encoding in ("iso", "pattern")):
         return None
     if monitor.labels.missing_means is not None and log.label in fields:
         return None
@@ -31,7 +33,7 @@ def window_query(log: Log, fields: Sequence[Field], window: Window, connections:
     rows = log.select([field.sql for field in fields] or ["1"], [window], labels=log.label in fields)
     if _SPOILT.search(text := f"SELECT {names} FROM ({rows}) driftline_window"):
         return None
-    url, options = source_url(monitor, connections), {}
+    url, options = source_url(monitor, connections), dict[str, Any]()
     if warehouse.dialect == "postgres":
         given = " ".join(url.normalized_query.get("options", ()))
         settings = f"{given} -c default_transaction_read_only=on -c TimeZone={monitor.timezone}"

@@ -22,6 +22,7 @@ from monitor_core.setup.times import timestamp_format
 from monitor_core.summary.groups import Task
 from monitor_core.warehouse.connecting import Connections, connect
 from monitor_core.warehouse.log import Log, Table
+from monitor_core.windows import Window
 
 URL_VARIABLE = "WAREHOUSE_URL"
 
@@ -53,6 +54,7 @@ def draft(
     timezone: str = "UTC",
     task: Task | None = None,
     given: Mapping[str, str] | None = None,
+    expectations: bool = False,
     connections: Connections | None = None,
 ) -> Draft:
     """`source` holds that section's keys, with paths from the working folder, and `given` the roles that are known."""
@@ -95,6 +97,8 @@ def draft(
             f"{' '.join(checkup.texts('error'))} Nothing was written. The proposal was a {roles.task} monitor with "
             f"{proposed}; correct it with --task, --timestamp, --prediction, --score, --label or --query."
         )
+    if expectations and checkup.window:
+        text += "\n".join(["", *_expectation_lines(monitor, checkup.window, connections), ""])
     return Draft(text, monitor, checkup, variable)
 
 
@@ -146,6 +150,17 @@ def _window_lines(arrivals: Arrivals, roles: Roles) -> Iterator[str]:
     few = "; with so few, only large changes show" if rows < ENOUGH_ROWS * models else ""
     yield _line(f"window: {unit}", f"about {rows:,} rows in each{few}")
     yield _line(f"baseline: {{previous: {28 if unit == 'day' else 4}}}", "or a fixed span: {start: ..., end: ...}")
+
+
+def _expectation_lines(monitor: Monitor, window: Window, connections: Connections | None) -> Iterator[str]:
+    from monitor_core.quality.proposing import propose_checks
+
+    if not (checks := propose_checks(monitor, window, connections)):
+        yield "# There are too few rows to propose expectations."
+        return
+    yield _line("expectations:", "the baseline passes these; they need Driftline's 'quality' extra")
+    for check in checks:
+        yield f"  - {{{', '.join(f'{key}: {_scalar(value)}' for key, value in check.items())}}}"
 
 
 def _line(setting: str, remark: str | None) -> str:
