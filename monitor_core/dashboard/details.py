@@ -29,7 +29,7 @@ def run(record: Record, number: int) -> Json:
     row, privacy = record.run(number), Privacy(record)
     made = row.provenance
     window = Window(row.window_start, row.window_end)
-    revisions = sa.select(runs.c["id", "revision", "created_at"]).where(of_window(record.name, window))
+    revisions = sa.select(*runs.c["id", "revision", "created_at"]).where(of_window(record.name, window))
     explanation = load_explanation(record.connection, record.name, window)
     crossed = record.connection.execute(breaches.select().where(breaches.c.run_id == number))
     return record.window_json(row) | {

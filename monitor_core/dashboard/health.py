@@ -28,7 +28,7 @@ class Troubles:
 
     @classmethod
     def load(cls, connection: sa.Connection) -> "Troubles":
-        kinds = incidents.c["monitor", "severity"]
+        kinds = (incidents.c.monitor, incidents.c.severity)
         counted = sa.select(*kinds, sa.func.count()).where(incidents.c.state == "open").group_by(*kinds)
         counts: dict[str, Counter[str]] = {}
         for monitor, severity, count in connection.execute(counted):

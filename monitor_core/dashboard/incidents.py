@@ -10,6 +10,7 @@ from monitor_core.errors import ConfigError
 from monitor_core.policy.incidents import Incident
 from monitor_core.store import incidents as stored
 from monitor_core.store.outbox import delivery_log
+from monitor_core.store.runs import of_window
 from monitor_core.store.schema.runs import runs
 
 MOST_LISTED = 500
@@ -73,10 +74,9 @@ def deliveries(record: Record) -> Json:
 
 
 def _run_of(record: Record, found: Incident) -> int | None:
-    window = (runs.c.window_end == found.window.end, runs.c.window_start == found.window.start)
-    return record.connection.scalar(
-        sa.select(runs.c.id).where(runs.c.monitor == record.name, *window, runs.c.is_current)
-    )
+    current = sa.select(runs.c.id).where(of_window(record.name, found.window), runs.c.is_current)
+    run: int | None = record.connection.scalar(current)
+    return run
 
 
 def _as_json(privacy: Privacy, found: Incident) -> Json:

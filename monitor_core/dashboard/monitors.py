@@ -14,7 +14,7 @@ from monitor_core.summary.groups import describe_segment
 TREND_WINDOWS = 30
 # A monitor's headline is the first of these that it measures.
 _HEADLINES = ("rocauc", "accuracy", "mae", "row_count")
-_VALUES = sa.select(measurements.c["run_id", "model", "value"]).where(
+_VALUES = sa.select(*measurements.c["run_id", "model", "value"]).where(
     measurements.c.run_id.in_(sa.bindparam("runs", expanding=True)),
     measurements.c.metric == sa.bindparam("metric"),
     measurements.c.column_name.is_(None),

@@ -1,5 +1,6 @@
 """What may leave the store. It holds rare values, and older runs may hold those of a column redacted since."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from monitor_core.metrics.curves import OTHER
 from monitor_core.metrics.measuring import REDACTED
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.secrets import MASK
-from monitor_core.store.schema.runs import measurements
+from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
 from monitor_core.summary.groups import Segment, Summary
 
@@ -38,6 +39,16 @@ class Privacy:
         columns = (column for summary in self.record.newest_summaries for column in summary.columns.values())
         return {*self.record.outline["redact"], *(column.name for column in columns if column.redacted)}
 
+    @cached_property
+    def once_open(self) -> set[str]:
+        """The redacted columns that some stored run did not redact."""
+        listed = runs.c.provenance["definition", "columns", "redact"].as_string()
+        query = sa.select(listed).where(runs.c.monitor == self.record.name).distinct()
+        # As written, `redact` is a list or a single name.
+        earlier = [text or "" for text in self.record.connection.scalars(query)]
+        lists = [json.loads(text) if text.startswith('["') else [text] for text in earlier]
+        return {name for name in self.record.outline["redact"] if not all(name in names for names in lists)}
+
     def column(self, column: ColumnSummary) -> ColumnSummary:
         return replace(column, redacted=True).withheld() if column.name in self.redacted else column
 
@@ -47,7 +58,7 @@ class Privacy:
     def segments(self, run: int) -> list[Segment]:
         """The run's segments that have enough rows to be named."""
         if run not in self._segments:
-            query = sa.select(measurements.c["segment", "value", "baseline"]).where(
+            query = sa.select(*measurements.c["segment", "value", "baseline"]).where(
                 measurements.c.run_id == run, measurements.c.metric == "row_count", measurements.c.segment.is_not(None)
             )
             rows: Counter[Segment] = Counter()
@@ -66,7 +77,8 @@ class Privacy:
 
     def change(self, column: str | None, text: str) -> str:
         """Words on a column's change may have been written before it was redacted."""
-        return f"not described, as {REDACTED}" if column is not None and column in self.redacted else text
+        is_unsafe = column in self.record.outline["redact"] and column in self.once_open
+        return f"not described, as {REDACTED}" if is_unsafe else text
 
     def explanation(self, explanation: Explanation) -> Explanation:
         """Without the hotspots of columns that have been redacted since, and the sentences that may quote them."""

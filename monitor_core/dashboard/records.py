@@ -116,7 +116,8 @@ class Record:
     @cached_property
     def newest_with_rows(self) -> int | None:
         mine = sa.select(runs.c.id).where(runs.c.monitor == self.name, runs.c.is_current, runs.c.row_count > 0)
-        return self.connection.scalar(mine.order_by(runs.c.window_end.desc()).limit(1))
+        run: int | None = self.connection.scalar(mine.order_by(runs.c.window_end.desc()).limit(1))
+        return run
 
     @cached_property
     def newest_summaries(self) -> list[Summary]:

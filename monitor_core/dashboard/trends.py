@@ -47,7 +47,7 @@ def series(record: Record, span: Span, segment: Segment, column: str | None, met
     chosen, privacy = record.windows(span), Privacy(record)
     at = {run.id: position for position, run in enumerate(chosen)}
     names = [name for name in metric_names(record, metrics, column is not None) if not privacy.withholds(column, name)]
-    query = sa.select(measurements.c[("run_id", "model", "metric", *_PARTS)]).where(
+    query = sa.select(*measurements.c[("run_id", "model", "metric", *_PARTS)]).where(
         measurements.c.run_id.in_(at),
         measurements.c.metric.in_(names),
         measurements.c.column_name == storable(column),
@@ -86,7 +86,7 @@ def drift(record: Record, span: Span, segment: Segment, metric: str) -> Json:
     if metric not in MAPPED_METRICS:
         raise ConfigError(f"metric: The drift map has {' and '.join(MAPPED_METRICS)}, not {metric!r}.")
     chosen = record.windows(span)
-    crossed = sa.select(breaches.c["run_id", "model", "column_name"]).where(
+    crossed = sa.select(*breaches.c["run_id", "model", "column_name"]).where(
         breaches.c.run_id.in_([run.id for run in chosen]),
         breaches.c.column_name.is_not(None),
         in_segment(breaches, segment),

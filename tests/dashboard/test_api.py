@@ -23,7 +23,7 @@ from tests.dashboard.stores import (
     shop_log,
     shop_settings,
 )
-from tests.support.logs import Warehouse, day, driftline, on_day
+from tests.support.logs import Warehouse, day, driftline, make_log, on_day
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
@@ -136,6 +136,15 @@ def test_redacting_a_column_also_hides_what_earlier_runs_stored(client, own_stor
     assert "Lima" not in everything(client, "shop")
     assert get(client, f"{SHOP}/series", column="amount", metric="mean")["series"] == []
     assert "redacted" in get(client, f"{SHOP}/incidents/{amount_incident(client)}")["change"]
+
+
+def test_a_column_that_was_always_redacted_keeps_the_words_on_its_change(files, store_url):
+    log = make_log(days=9)
+    files.write(log.assign(amount=log["amount"].where(~on_day(log, 8))))
+    run_of(files.file(columns={"redact": ["amount"]}, explain="never"), store_url, 9)
+    with client_of(store_url) as client:
+        changes = [one["change"] for one in get(client, "/api/monitors/test/runs/1")["breaches"]]
+    assert "nulls 0% to 100%" in changes
 
 
 def test_hostile_names_and_values_come_back_as_they_were(client):

@@ -131,7 +131,7 @@ def test_the_model_pane_compares_three_periods_with_or_without_the_baseline(page
 def test_regression_errors_are_by_model_and_multiclass_curves_by_class(page, site):
     page.goto(f"{site}monitors/prices?pane=model")
     assert labels(page, "Error distribution") == labels(page, "Absolute error") == ["forest", "linear"]
-    expect(card(page, "Feature impact")).to_contain_text("no explanation")
+    expect(card(page, "Explanation")).to_contain_text("no explanation")
     page.goto(f"{site}monitors/pets?pane=model")
     first = drawn(card(page, "ROC curve"))[0]["y"]
     pick(page, "Class", "Class b")

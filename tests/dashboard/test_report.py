@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from monitor_core.cli.dashboard import write_report
 from monitor_core.dashboard import report as reports
 from monitor_core.dashboard.records import Record
 from monitor_core.store.database import Store
 from tests.dashboard.stores import DAYS, HOSTILE_COLUMN, HOSTILE_VALUES, ON_CALL, PRIVATE
 from tests.support.browser import card, drawn, settle
-from tests.support.logs import day, driftline, make_log
+from tests.support.logs import day, driftline, make_log, on_day
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
@@ -81,11 +82,22 @@ def test_past_its_budget_a_report_keeps_the_newest_window_and_says_what_it_lacks
 )
 def test_a_monitor_with_little_to_show_still_has_every_page(page, files, tmp_path, task, columns, as_of):
     files.run(make_log(task, days=3), task, columns=columns, as_of=as_of)
-    made = driftline("report", tmp_path / "test.yaml", "--output", tmp_path / "out/test.html")
-    assert made.returncode == 0, made.stderr
+    write_report("test", tmp_path / "out/test.html", store=None)
     for place in ("", "tab=features", "tab=settings", "pane=model", "pane=run", "pane=feature&column=x"):
         page.goto(f"{(tmp_path / 'out/test.html').as_uri()}#{place}")
         assert not re.search(r"undefined|NaN|\[object", settle(page).locator("body").inner_text()), place
+
+
+def test_an_explanation_that_a_run_made_is_drawn(page, files, tmp_path):
+    log = make_log(days=9)
+    log.loc[on_day(log, 8), "amount"] *= 3
+    files.run(log.assign(label=log["label"].where(~on_day(log, 8))), as_of=day(9), labels={"wait": "2 days"})
+    write_report("test", tmp_path / "test.html", store=None)
+    page.goto(f"{(tmp_path / 'test.html').as_uri()}#pane=model&impact=table")
+    expect(card(page, "Feature impact").get_by_role("link").first).to_have_text("x")
+    expect(card(page, "Estimated performance")).to_contain_text("ROC AUC")
+    expect(card(page, "Confusion matrix")).to_contain_text(f"{day(8)}, estimated")
+    assert max(drawn(card(page, "Impact against drift"))[0]["y"]) > 0.8
 
 
 def test_windows_bounds_a_report(filled, tmp_path):

@@ -10,7 +10,7 @@ const ROW_PIXELS = 20;
 const USUAL_ROWS = 20;
 const STEPS = { psi: [0.05, 0.1, 0.2, 0.5, 1], js: [0.05, 0.1, 0.2, 0.3, 0.5] };
 
-/** Each column's highest score among the models that are switched on. This window's breaches, then its drift, lead. */
+/** Each column's highest score among the models that are switched on. Breaches lead, then this window's drift. */
 function rowsOf(view, answer) {
   const rows = new Map();
   for (const { columns } of answer.models.filter(({ model }) => view.shows(model))) {
@@ -22,7 +22,8 @@ function rowsOf(view, answer) {
       rows.set(column, [column, scores, new Set([...marks, ...breached])]);
     }
   }
-  const weight = ([, scores, marks]) => 1000 * marks.has(view.window.run) + (scores[view.at] ?? 0);
+  const weight = ([, scores, marks]) =>
+    1000 * marks.has(view.window.run) + 100 * Boolean(marks.size) + (scores[view.at] ?? 0);
   return [...rows.values()].sort((one, other) => weight(other) - weight(one));
 }
 

@@ -16,7 +16,7 @@ const STYLES = ["solid", "dashed", "dotted"];
 async function periodOf(view, window, at, model) {
   const [run, { models }] = await Promise.all([view.run(window), view.ofRun("models", {}, window)]);
   const found = models.find((one) => one.model === model);
-  const unexplained = "This window has no explanation. A run makes one, and so does a backfill with --explain";
+  const unexplained = "This window has no explanation. A run makes one, and so does a backfill with --explain.";
   return {
     window,
     models,
@@ -29,7 +29,7 @@ async function periodOf(view, window, at, model) {
     baselineCurves: found?.curves.baseline ?? {},
     explained: view.segment ? null : run.explanation?.models.find((one) => one.model === model),
     unexplained: view.segment
-      ? "Explanations cover all the traffic. Clear the segment to see them"
+      ? "Explanations cover all the traffic. Clear the segment to see them."
       : (run.explanation?.reason ?? (!run.explanation && unexplained)),
   };
 }
@@ -89,12 +89,12 @@ async function percentileCurves(view, periods, output, model, withBaseline) {
   });
 }
 
-function predictionDistribution(view, periods, model, withBaseline) {
+function predictionDistribution(view, periods, model, { withBaseline, wide }) {
   const { outputs } = periods[0];
   const wanted =
     view.monitor.task === "binary" && outputs.some(({ role }) => role === "score") ? "score" : "prediction";
   const output = outputs.find(({ role }) => role === wanted);
-  return card("Prediction distribution", { about: output && `Of the column ${output.name}.` }, () => {
+  return card("Prediction distribution", { about: output && `Of the column ${output.name}.`, wide }, () => {
     if (!output?.histogram.length) return empty("The baseline has no rows, so there are no bins.");
     if (output.kind === "numeric" && periods.length > 1)
       return percentileCurves(view, periods, output, model, withBaseline);
@@ -151,13 +151,13 @@ export async function modelPane(view) {
   const withBaseline = !view.params.has("baseline");
   const baseline = { label: "Baseline", colour: cssValue("faint"), style: "dashed", curves: periods[0].baselineCurves };
   const sides = withBaseline ? [...periods, baseline] : periods;
+  const isExplained = periods.some(({ explained }) => explained);
   const isJudged = view.metricsOf("performance").length > 0;
   const isClassifier = isJudged && task !== "regression";
   const cards = [
-    hotspots(periods),
-    featureImpact(periods, withBaseline),
-    impactAgainstDrift(periods),
-    task !== "data" && predictionDistribution(view, periods, model, withBaseline),
+    isExplained && [hotspots(periods), featureImpact(periods, withBaseline), impactAgainstDrift(periods)],
+    !isExplained && card("Explanation", { about: periods[0].unexplained || "This model has none.", wide: true }),
+    task !== "data" && predictionDistribution(view, periods, model, { withBaseline, wide: !isExplained }),
     estimates(periods),
     metricTable(view, periods, withBaseline),
     isClassifier && view.metric("rocauc") && rankingCurves(sides),

@@ -129,7 +129,7 @@ export async function runPane(view) {
 }
 
 export async function qualityTab(view) {
-  const answer = await view.overTime("quality");
+  const answer = await view.overTime("quality", { segment: null });
   const toneOf = (status, { severity }) =>
     status &&
     ({ passed: "ok", error: "failed", no_data: "no_data" }[status] ??

@@ -2,7 +2,7 @@
 
 import { h, icon } from "./dom.js";
 import { breachTable } from "./findings.js";
-import { formatOf, has, number, percent, plural, sentence, worsening } from "./format.js";
+import { formatOf, has, number, percent, sentence, worsening } from "./format.js";
 import { driftMap } from "./heatmap.js";
 import { href, pane } from "./route.js";
 import { anyMetric, modelDrift, predictionStatistics } from "./trends.js";
@@ -81,7 +81,7 @@ function findings(view, run) {
   const title = breaches.length
     ? `${breaches.length === 1 ? "1 breach" : `${number(breaches.length)} breaches`} in this window`
     : "No breach in this window";
-  const about = run.rows ? `${run.label}, ${plural(run.rows, "row")}` : `${run.label} has no rows`;
+  const about = run.rows ? run.label : `${run.label} has no rows`;
   return card(title, { about, controls, wide: true }, [
     sentences.length > 0 &&
       h(

@@ -56,7 +56,11 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
     afterBuildTicks: (scale) => {
       scale.ticks = spread(times.length, scale.chart.width).map((at) => ({ value: times[at] }));
     },
-    ticks: { autoSkip: false, callback: (time) => names[times.indexOf(time)] },
+    ticks: {
+      autoSkip: false,
+      align: times.length > 31 ? "inner" : "center",
+      callback: (time) => names[times.indexOf(time)],
+    },
   });
   const title = ([item]) => {
     if (!item) return "";
@@ -66,7 +70,6 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
   return chart(label, {
     type,
     height,
-    layout: { padding: { right: 14 } },
     data: { datasets: datasets.map((set) => ({ ...set, data: set.data.map((y, at) => ({ x: times[at], y })) })) },
     interaction: { mode: "index", intersect: false },
     scales: { x, y: axis(y) },
@@ -82,6 +85,7 @@ function lineSet(line, count) {
   const hasDots = line.dots || (!line.style && count <= 31);
   return {
     ...stroke(line),
+    ...(count > 200 && { borderWidth: 1 }),
     line,
     data: line.values,
     clip: 6,
