@@ -144,7 +144,10 @@ class _Search:
             inside = np.logical_and.reduce([condition.holds()[self._at] for condition in conditions])
             if self._left[inside].sum() < _LEAST_CONTRIBUTION * abs(change):
                 return
-            yield self._described(conditions, inside, change)
+            spot = self._described(conditions, inside, change)
+            # That a feature rose where a related number rose too locates nothing.
+            if spot.kind != "drift" or spot.mix < 0.5 or all(one.column.kind == "categorical" for one in conditions):
+                yield spot
             self._left = np.where(inside, 0, self._left)
 
     def _best(self) -> list[Condition]:

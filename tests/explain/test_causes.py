@@ -127,6 +127,13 @@ def test_drift_is_traced_to_its_slice():
     assert (first.baseline, first.value, first.contribution) == pytest.approx((0, 1, 1))
 
 
+def test_a_feature_that_drifts_along_is_no_slice():
+    baseline, current = sides("data")
+    current["x"] += 0.7
+    baseline["twin"], current["twin"] = baseline["x"] * 2, current["x"] * 2
+    assert only_model(baseline, current, "data").hotspots == []
+
+
 def test_a_segment_that_is_no_feature_can_be_the_slice():
     baseline, current = sides("regression")
     current.loc[current["city"] == "Pune", "label"] += 5

@@ -48,7 +48,7 @@ def test_checks_see_the_current_window_only(warehouse):
         POSITIVE,
         check("column_values_to_be_in_set", "CITY", value_set=["Oslo", "Lima", "Pune", "Kyiv"]),
         check("table_row_count_to_equal", value=200),
-        check("column_mean_to_be_between", "x", min_value=5),
+        check("column_mean_to_be_between", "x", min_value="5"),
         check("column_values_to_be_between", "ts", min_value=day(29)),
         check("column_to_exist", "gone"),
     ]
