@@ -58,7 +58,7 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
     },
     ticks: {
       autoSkip: false,
-      align: times.length > 31 ? "inner" : "center",
+
       callback: (time) => names[times.indexOf(time)],
     },
   });
@@ -71,6 +71,8 @@ function frame(view, label, type, datasets, { y, tooltip, height }) {
     type,
     height,
     data: { datasets: datasets.map((set) => ({ ...set, data: set.data.map((y, at) => ({ x: times[at], y })) })) },
+    // Room for half of the last tick's text.
+    layout: { padding: { right: 3 * names.at(-1).length } },
     interaction: { mode: "index", intersect: false },
     scales: { x, y: axis(y) },
     plugins: type === "line" ? [markers(view, times)] : [],
