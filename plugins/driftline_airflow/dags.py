@@ -13,11 +13,11 @@ from airflow.sdk import (
     AssetOrTimeSchedule,
     CronTriggerTimetable,
     Param,
-    ParamsDict,
     TaskGroup,
     chain,
     get_parsing_context,
 )
+from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.exceptions import AirflowTimetableInvalid
 
 from driftline_airflow.files import MonitorFile, read_file, read_folder

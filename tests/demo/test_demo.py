@@ -1,14 +1,16 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import httpx
 import psutil
 
 from monitor_core.demo.folder import MONITORS
-from tests.support.airflow import PATIENCE_SECONDS
+from tests.support.airflow import PATIENCE_SECONDS, Airflow
 from tests.support.logs import driftline, json_lines
 from tests.support.programs import free_port
 
@@ -57,7 +59,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_the_local_airflow_alerts_by_itself_listens_on_loopback_and_stops(tmp_path):
+def test_the_local_airflow_takes_its_login_listens_on_loopback_and_stops(tmp_path):
     port = free_port()
     arguments = ["demo", "--airflow", "--nights", "1", "--port", str(port)]
     command = [sys.executable, "-u", "-m", "monitor_core.cli", *arguments]
@@ -65,12 +67,16 @@ def test_the_local_airflow_alerts_by_itself_listens_on_loopback_and_stops(tmp_pa
         watchdog = threading.Timer(PATIENCE_SECONDS, demo.terminate)
         watchdog.start()
         try:
-            assert any("Subject: [" in line for line in demo.stdout)
+            login = next(line for line in demo.stdout if "password" in line)
+            url, password = re.search(r"(http\S+) .* password (\S+)\)", login).groups()
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                assert client.get("/api/v2/dags").status_code == 401
+                airflow = Airflow(SimpleNamespace(url=url, password=password, home=tmp_path), client, lambda: None)
+                assert not any(airflow.dag(f"driftline_{name}")["is_paused"] for name in MONITORS)
             family = [psutil.Process(demo.pid), *psutil.Process(demo.pid).children(recursive=True)]
             pids = {process.pid for process in family}
             listening = {one.laddr.ip for one in psutil.net_connections() if one.status == "LISTEN" and one.pid in pids}
             assert listening == {"127.0.0.1"}
-            assert httpx.get(f"http://127.0.0.1:{port}/api/v2/dags", trust_env=False).status_code == 401
             assert "is in use" in driftline(*arguments, cwd=tmp_path).stderr
         finally:
             watchdog.cancel()
