@@ -3,49 +3,50 @@
 python -m benchmarks.scale [ROWS]
 """
 
-import json
-import subprocess
+import re
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from tests.support.clusters import running_spark
+import monitor_core
+from monitor_core.warehouse.spark import Spark
 
 DAYS, NUMERIC, CATEGORICAL = 29, 16, 4
 START = np.datetime64("2024-03-01", "us")
 
-# In a process of its own, so that its memory is a run's and not that of making the log.
-RUN = """
-import json, re, sys, time
-import monitor_core
-from monitor_core.warehouse.spark import Spark
 
-fetch, queries = Spark.fetch, []
+def measure(file: Path, store: Path) -> dict[str, object]:
+    fetch, fetched = Spark.fetch, []
 
-def timed(self, sql):
+    def timed(self: Spark, sql: str) -> pa.Table:
+        start, table = time.perf_counter(), fetch(self, sql)
+        fetched.append(len(table))
+        print(f"{time.perf_counter() - start:7.1f} s {len(table):7} rows  {' '.join(sql.split())[:60]}", flush=True)
+        return table
+
     start = time.perf_counter()
-    table = fetch(self, sql)
-    queries.append((time.perf_counter() - start, table.num_rows, " ".join(sql.split())[:60]))
-    print("%7.1f s %7d rows  %s" % queries[-1], file=sys.stderr)
-    return table
-
-Spark.fetch, start = timed, time.perf_counter()
-result = monitor_core.run(monitor_core.load(sys.argv[1]), as_of="2024-03-30", store=sys.argv[2])
-(rows,) = (one.value + one.baseline for one in result.values if one.metric == "row_count")
-print(json.dumps({
-    "engine": result.engine,
-    "status": result.status,
-    "rows": int(rows),
-    "seconds": round(time.perf_counter() - start),
-    "rows fetched": sum(count for _, count, _ in queries),
-    "peak MB": int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1000,
-}))
-"""
+    with patch.object(Spark, "fetch", timed):
+        result = monitor_core.run(monitor_core.load(file), as_of="2024-03-30", store=store)
+    (rows,) = (one.value + one.baseline for one in result.values if one.metric == "row_count")
+    # Unlike getrusage, this does not carry over the peak of the parent process.
+    (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return {
+        "engine": result.engine,
+        "status": result.status,
+        "rows": int(rows),
+        "seconds": round(time.perf_counter() - start),
+        "rows fetched": sum(fetched),
+        "peak MB": int(peak) * 1024 // 10**6,
+    }
 
 
 def write_log(folder: Path, rows: int) -> None:
@@ -71,6 +72,9 @@ def write_log(folder: Path, rows: int) -> None:
 
 
 def main(rows: int = 50_000_000) -> None:
+    # Imported here to keep the test libraries out of the process that is measured.
+    from tests.support.clusters import running_spark
+
     with tempfile.TemporaryDirectory(prefix="driftline-scale-") as name:
         folder = Path(name)
         (folder / "log").mkdir()
@@ -83,8 +87,9 @@ def main(rows: int = 50_000_000) -> None:
                 "columns": {"timestamp": "ts", "id": "id", "score": "score", "label": "label"},
             }
             (folder / "scale.yaml").write_text(yaml.safe_dump(monitor))
-            command = [sys.executable, "-c", RUN, folder / "scale.yaml", folder / "store.db"]
-            figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+            # In a process of its own, so that its memory is a run's and not that of making the log.
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                figures = process.submit(measure, folder / "scale.yaml", folder / "store.db").result()
     for key, value in figures.items():
         print(f"{key:14}{value}")
 

@@ -56,16 +56,24 @@ class Keys:
     def code(self, log: Log, codes: dict[Key, int], otherwise: int | None) -> str:
         """SQL for each row's code."""
         dialect, columns = dialect_of(log), [text(log, one) for one in self.fields[log]]
-
-        def matches(written: Key) -> str:
-            pairs = zip(columns, written, strict=True)
-            return " AND ".join(
-                f"{sql} IS NULL" if one is None else f"{sql} = {dialect.text(one)}" for sql, one in pairs
-            )
-
-        cases = [f"WHEN {matches(one)} THEN {code}" for key, code in codes.items() for one in self.spellings[key]]
         rest = dialect.sql("CAST(NULL AS INT)") if otherwise is None else str(otherwise)
-        return f"CASE {' '.join(cases)} ELSE {rest} END" if cases else rest
+
+        def choice(written: Sequence[tuple[Key, int]], at: int) -> str:
+            """One column at a time, so that each is evaluated once."""
+            if not written or at == len(columns):
+                return str(written[0][1]) if written else rest
+            by_value: dict[str | None, list[tuple[Key, int]]] = {}
+            for key, code in written:
+                by_value.setdefault(key[at], []).append((key, code))
+            cases = " ".join(
+                f"WHEN {dialect.text(value)} THEN {choice(some, at + 1)}"
+                for value, some in by_value.items()
+                if value is not None
+            )
+            present = f"CASE {columns[at]} {cases} ELSE {rest} END" if cases else rest
+            return f"CASE WHEN {columns[at]} IS NULL THEN {choice(by_value.get(None, ()), at + 1)} ELSE {present} END"
+
+        return choice([(one, code) for key, code in codes.items() for one in self.spellings[key]], 0)
 
 
 def find_keys(scope: Scope, wanted: Sequence[Keys]) -> None:

@@ -29,6 +29,13 @@ SELECT g, col, lane, v, {picked} FROM (
   ) AS r
 ) AS r WHERE {wanted}"""
 SERIES = "PARTITION BY g, col, lane"
+# Numbering rows is cheaper than a running sum, and enough where each value need not come with its count.
+_NUMBERED = f"""
+SELECT g, col, lane, v, n0, u0, t0 FROM (
+  SELECT g, col, lane, v, 1 AS n0, ROW_NUMBER() OVER ({SERIES} ORDER BY v) AS u0,
+    COUNT(*) OVER ({SERIES} ORDER BY v ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS t0
+  FROM (SELECT g, col, side AS lane, v FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}) AS r
+) AS r WHERE {{wanted}}"""
 _GAP = "ABS(CAST(u0 AS DOUBLE) / GREATEST(t0, 1) - CAST(u1 AS DOUBLE) / GREATEST(t1, 1))"
 # Held within bounds, since PostgreSQL raises an error where a float overflows or underflows.
 _HELD = "LEAST(GREATEST(v, -1e300), 1e300)"
@@ -80,7 +87,9 @@ class Wanted:
         """Whether a value that occurs `n` times, up to rank `u` of `t`, is wanted."""
         n, u, t = f"n{at}", f"u{at}", f"t{at}"
         terms = [near_step(at, steps) for steps in sorted(self.steps)]
-        terms += (f"{point} * ({t} - 1) BETWEEN ({u} - {n} - 1) * 100 AND {u} * 100 - 1" for point in self.percentiles)
+        points = [f"{point} * ({t} - 1) BETWEEN ({u} - {n} - 1) * 100 AND {u} * 100 - 1" for point in self.percentiles]
+        # The one test that comes first spares nearly every value the others.
+        terms += [f"({near_step(at, 100)} AND ({' OR '.join(points)}))"] if points else []
         terms += (f"MOD({u} * {2 * grid} - 1 + {t}, GREATEST(2 * {t}, 1)) < {n} * {2 * grid}" for grid in self.grids)
         return f"({n} > 0 AND ({' OR '.join(terms)}))"
 
@@ -126,6 +135,8 @@ def find_ranks(
 
 def _template(wanted: Wanted, *, distances: bool) -> str:
     """For distances both sides are sorted together, and otherwise each in a lane of its own."""
+    if not (distances or wanted.grids):
+        return _NUMBERED.format(wanted=wanted.sql(0))
     if not distances:
         parts = {"picked": "n0, u0, t0", "distances": "", "running": running(0), "counts": "COUNT(*) AS n0"}
         return _RANKS.format(**parts, lane="side", largest=LARGEST, wanted=wanted.sql(0))

@@ -31,7 +31,9 @@ def number(log: Log, field: Field | None) -> str:
         return dialect.sql("CAST(CAST(__x__ AS INT) AS DOUBLE)", x=field.sql)
     if field.values == "number":
         return dialect.sql("CAST(__x__ AS DOUBLE)", x=field.sql)
-    template = "CASE WHEN REGEXP_LIKE(LOWER(TRIM(__x__)), __number__) THEN CAST(TRIM(__x__) AS DOUBLE) END"
+    template = f"""CASE WHEN REGEXP_LIKE(LOWER(TRIM(__x__)), '^[-+]?inf(inity)?$')
+      THEN CASE WHEN TRIM(__x__) LIKE '-%' THEN -1 ELSE 1 END * CAST('{dialect.infinity}' AS DOUBLE)
+      WHEN REGEXP_LIKE(LOWER(TRIM(__x__)), __number__) THEN CAST(TRIM(__x__) AS DOUBLE) END"""
     return dialect.sql(template, x=text(log, field), number=dialect.text(NUMBER))
 
 
