@@ -40,17 +40,18 @@ class Expectation(Section):
     """Default: what the suite says, or else critical. `info` is stored and alerts nobody."""
     block: bool = False
     """While it fails, drift and performance are not judged."""
-    nested: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
-    """The arguments, for those who prefer them nested as in a suite."""
 
     @model_validator(mode="before")
     @classmethod
     def _short_form(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(nested := given.get("kwargs"), dict):
+            # The arguments may be nested, as they are in a suite.
+            return nested | {key: value for key, value in given.items() if key != "kwargs"}
         return {"suite": given} if isinstance(given, str) and not given.startswith("expect_") else given
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.suite and (self.name or self.nested or self.model_extra):
+        if self.suite and (self.name or self.model_extra):
             raise ValueError("A suite takes only severity and block. Write further checks as entries of their own.")
         return self.exactly_one("type", "suite")
 
@@ -91,7 +92,7 @@ def checks_of(monitor: Monitor) -> tuple[Check, ...]:
     checks, seen = [], Counter[str]()
     for one in written:
         kind = str(one.type).strip().lower()
-        check = Check("", kind, one.nested | (one.model_extra or {}), one.severity or "critical", one.block)
+        check = Check("", kind, one.model_extra or {}, one.severity or "critical", one.block)
         words = kind.removeprefix("expect_").removeprefix("column_").replace("_", " ")
         name = one.name or f"{', '.join(check.columns)} {words}".strip()
         seen[name] += 1
@@ -132,7 +133,7 @@ def _suite(entry: Expectation, path: Path) -> list[Expectation]:
         try:
             # Suites from before Great Expectations 1.0 say expectation_type.
             kind, severity = one.get("type") or one.get("expectation_type"), entry.severity or one.get("severity")
-            found.append(Expectation(type=kind, kwargs=one.get("kwargs"), severity=severity, block=entry.block))
-        except (AttributeError, ValidationError):
+            found.append(Expectation(**one["kwargs"] | {"type": kind, "severity": severity, "block": entry.block}))
+        except (AttributeError, KeyError, TypeError, ValidationError):
             raise ValueError(f"Expectation {at} in {path} needs a type, kwargs and a known severity.") from None
     return found

@@ -90,11 +90,11 @@ class Regressor:
         periods = np.append(rows.periods, np.full(len(rows.current), rows.periods.max())).astype(float)
         grid = _grid(rows, periods)
 
-        def fitted(half: Integers) -> Floats:
-            model = boost(grid.at(half), errors[half, None], rounds=24, depth=4, roaming=True, caution=0.3)
+        def fitted(some: Integers) -> Floats:
+            model = boost(grid.at(some), errors[some, None], rounds=24, depth=4, roaming=True, caution=0.3)
             return model.predict(grid)[:, 0].clip(min=float(errors[known].mean()) / 10)
 
-        sizes, unseen = _cross_fitted(fitted, rows, known)
+        sizes, (_, unseen) = fitted(some_of(known, 2 * _FITTED_ROWS)), _cross_fitted(fitted, rows, known)
         self._ratios = errors[known] / np.where(unseen[known] > 0, unseen[known], 1)
         self.actual = np.column_stack([errors, errors * errors])
         scale = self.actual[known, 1].sum() / (np.square(sizes[known]).sum() or 1)

@@ -47,9 +47,9 @@ class Condition(NamedTuple):
     def holds(self) -> Mask:
         codes, code = self.column.codes, self.place % WIDTH
         if self.place >= WIDTH:
-            return (codes > code) & (codes != MISSING)
+            return np.isin(codes, np.arange(code + 1, MISSING))
         lowest = code if code == MISSING or self.column.kind == "categorical" else 0
-        return (lowest <= codes) & (codes <= code)
+        return np.isin(codes, np.arange(lowest, code + 1))
 
     def __str__(self) -> str:
         column, code = self.column, self.place % WIDTH

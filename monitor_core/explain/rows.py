@@ -120,7 +120,8 @@ class ModelRows:
 
     @property
     def has_output(self) -> Mask:
-        return np.isfinite(self.outputs.sum(axis=1))
+        is_there: Mask = np.isfinite(self.outputs.sum(axis=1))
+        return is_there
 
     def indicators(self, places: Floats) -> Mask:
         same: Mask = places[:, None] == np.arange(len(self.classes))
