@@ -27,6 +27,8 @@ class Reference:
     """Categorical: the MOST_HASHES smallest hashes of the distinct values, sorted. Any that a cut drops are a random
     part, so the values that hash below the cut are a fair sample for `unseen`."""
     redacted: bool = False
+    approximate: set[str] = field(default_factory=set)
+    """The names of the metrics that are not exact against it, since its ranks came from a sample."""
 
 
 @dataclass(slots=True)

@@ -70,7 +70,7 @@ class BigQuery(Distributed):
     def describe(self, relation: str) -> dict[str, ColumnType]:
         # A dry run is free.
         with self._translated():
-            schema = self._query(f"SELECT * FROM {relation} AS log LIMIT 0", dry_run=True).schema
+            schema = self._query(f"SELECT * FROM {relation} AS log WHERE FALSE LIMIT 0", dry_run=True).schema
         return {one.name: _OTHER if one.mode == "REPEATED" else _TYPES.get(one.field_type, _OTHER) for one in schema}
 
     def fetch(self, sql: str) -> pa.Table:

@@ -1,5 +1,6 @@
 """Where pushdown gives up exactness or meets a limit: samples, moving tables and slow queries."""
 
+import socket
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,10 +9,10 @@ import pytest
 
 import monitor_core
 from monitor_core.engines.pushdown import dialects, engine, ranks, samples
-from monitor_core.errors import UnavailableError
+from monitor_core.errors import DataError, UnavailableError
 from monitor_core.reader import Reader
 from monitor_core.warehouse.connecting import Warehouses
-from tests.support.logs import day, find, make_log, numbers, on_day
+from tests.support.logs import Warehouse, day, find, make_log, numbers, on_day
 from tests.support.parity import read
 
 NOW = datetime(2024, 3, 7, tzinfo=UTC)
@@ -40,6 +41,9 @@ def test_sampled_ranks_are_marked_and_within_their_bound(task, key, sql_warehous
     assert found == pytest.approx(exact, rel=1e-9)
     bound = np.sqrt(np.log(2 / 1e-4) / (2 * 4000))
     assert (log.loc[on_day(log, 1), "x"] <= find(pushed, "p50", "x").value).mean() == pytest.approx(0.5, abs=bound)
+    kept = read(sql_warehouse.monitor(task, **settings), "pushdown", day(2), keep="baseline").kept
+    later = read(sql_warehouse.monitor(task, **settings), "local", day(2), kept=kept)
+    assert "psi" in later.summary.groups[0].columns["x"].approximate
     if task == "binary":
         assert find(pushed, "rocauc").value == pytest.approx(find(local, "rocauc").value, abs=1e-4)
 
@@ -106,3 +110,18 @@ def test_a_slow_query_is_stopped(compute, sql_warehouse):
     source = {"table": None, "query": f"SELECT * FROM {table} WHERE x < {slow}", "timeout": "0.5 seconds"}
     with pytest.raises(UnavailableError, match=r"stopped after 0\.5 seconds"):
         read(sql_warehouse.monitor("data", source=source), compute)
+
+
+def test_a_missing_table_is_no_passing_failure(sql_warehouse):
+    sql_warehouse.write(make_log("data", days=1), "other")
+    with pytest.raises(DataError, match="log"):
+        read(sql_warehouse.monitor("data"), "pushdown")
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("url", ["sc://127.0.0.1:{}/;token=t0p-secret", "trino://me:t0p-secret@127.0.0.1:{}/hive"])
+def test_a_server_that_is_down_may_come_back(url, tmp_path):
+    with socket.socket() as deaf, pytest.raises(UnavailableError, match="Cannot read") as caught:
+        deaf.bind(("127.0.0.1", 0))
+        read(Warehouse("cluster", tmp_path, url.format(deaf.getsockname()[1])).monitor("data"), "pushdown")
+    assert "t0p-secret" not in str(caught.value)

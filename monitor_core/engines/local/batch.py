@@ -218,7 +218,7 @@ class Batch:
             summary = ColumnSummary(
                 name, kind, role, Profile(0, 0), reference.profile, reference.bins, reference.history
             )
-            summary.redacted = reference.redacted
+            summary.redacted, summary.approximate = reference.redacted, set(reference.approximate)
             column.compare(summary, job.cut.current, reference, known)  # type: ignore[arg-type]
             job.summary.columns[name] = summary
             if keep:

@@ -179,8 +179,8 @@ class _Batch:
         reference = series.stored or self._reference(series, BASELINE)
         profile = self._profile(series, CURRENT, self._cuts(series, BASELINE) if reference.bins else None)
         summary = part.add(column, "numeric", profile, reference, partial(self._reference, series, CURRENT))
-        if current.sampled or baseline.sampled:
-            summary.approximate |= _BY_RANK | _DISTANCES | (_BY_BINS if baseline.sampled else set())
+        if current.sampled:
+            summary.approximate |= _BY_RANK | _DISTANCES
         if series.stored:
             grid = np.array(reference.grid)
             baseline = Ranked(grid, np.arange(len(grid)) + 1, len(grid), whole=len(grid) == reference.profile.count)
@@ -193,6 +193,9 @@ class _Batch:
         cuts, ranked = self._cuts(series, side), series.ranked[side]
         profile = self._profile(series, side, cuts)
         reference = Reference(profile, Bins(edges=cuts[0]) if profile.rows else None)
+        if ranked.sampled:
+            own_edges = isinstance(self._plan.monitor.bins_for(series.column.name), tuple)
+            reference.approximate = _BY_RANK | _DISTANCES | (set() if own_edges else _BY_BINS)
         if not profile.rows:
             profile.bin_counts, profile.tails = [], None
         if side == BASELINE:

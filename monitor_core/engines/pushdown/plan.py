@@ -57,6 +57,7 @@ class Part:
         """`own` makes a reference of the current side."""
         summary = ColumnSummary(column.name, kind, column.role, current, baseline.profile, baseline.bins)
         summary.history, summary.redacted = baseline.history, baseline.redacted
+        summary.approximate = set(baseline.approximate)
         self.summary.columns[column.name] = summary
         if self.keep:
             self.keeping.columns[column.name] = baseline if self.keep == "baseline" else own()
