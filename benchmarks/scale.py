@@ -85,6 +85,7 @@ def main(rows: int = 50_000_000) -> None:
                 "task": "binary",
                 "source": {"url": url, "query": f"SELECT * FROM parquet.`{folder / 'log'}`"},
                 "columns": {"timestamp": "ts", "id": "id", "score": "score", "label": "label"},
+                "explain": "never",
             }
             (folder / "scale.yaml").write_text(yaml.safe_dump(monitor))
             # In a process of its own, so that its memory is a run's and not that of making the log.

@@ -105,7 +105,7 @@ def test_rows_that_arrive_between_queries_give_no_impossible_number(task, files,
 
 @pytest.mark.parametrize("compute", ["local", "pushdown"])
 def test_a_slow_query_is_stopped(compute, sql_warehouse):
-    table = sql_warehouse.write(make_log("data", days=6, rows=500))["table"]
+    table = sql_warehouse.write(make_log("data", days=6, rows=25))["table"]
     slow = f"(SELECT MAX(SIN(a.x + b.x * c.x - d.x)) FROM {table} a, {table} b, {table} c, {table} d)"
     source = {"table": None, "query": f"SELECT * FROM {table} WHERE x < {slow}", "timeout": "0.5 seconds"}
     with pytest.raises(UnavailableError, match=r"stopped after 0\.5 seconds"):
