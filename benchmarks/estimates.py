@@ -35,7 +35,7 @@ def cases(file, count):
     import monitor_core
     from monitor_core.explain.rows import draw
     from monitor_core.pipeline import windows_starting
-    from monitor_core.reader import Reader
+    from monitor_core.steps.reader import Reader
     from monitor_core.warehouse.connecting import Warehouses
     from monitor_core.windows import Window
 

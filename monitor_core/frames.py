@@ -20,9 +20,9 @@ from monitor_core.explain.predicting import Predict
 from monitor_core.explain.rows import draw
 from monitor_core.explain.watching import add_estimates
 from monitor_core.metrics.measuring import measure
+from monitor_core.policy.checks import with_checks
 from monitor_core.policy.judging import judge
 from monitor_core.quality.checking import Checker
-from monitor_core.quality.verdicts import with_checks
 from monitor_core.results import Result
 from monitor_core.warehouse.embedded import Embedded
 from monitor_core.warehouse.features import find_features

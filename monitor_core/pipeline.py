@@ -2,26 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, date, datetime
 from itertools import islice, takewhile
-
-import sqlalchemy as sa
 
 from monitor_core.alerts.delivery import deliver
 from monitor_core.alerts.tracking import MessageContext, Tracker
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError, DataError
-from monitor_core.explain.stored import explain_result, explain_run
-from monitor_core.policy.judging import judge
-from monitor_core.quality.verdicts import with_checks
-from monitor_core.reader import Observation, Reader
 from monitor_core.results import Result
+from monitor_core.steps.explaining import explain_result, explain_run
+from monitor_core.steps.reader import Observation, Reader
+from monitor_core.steps.recording import judged, record, record_progress
 from monitor_core.store import runs
-from monitor_core.store.baselines import source_key
 from monitor_core.store.database import Store
-from monitor_core.store.quality import load_checks, save_checks
 from monitor_core.warehouse.connecting import Connections, Warehouses
 from monitor_core.windows import Window
 
@@ -115,11 +109,8 @@ def measure_and_judge(
         if notify and is_newest:
             earlier.update(reader.out_of_date({old: stamp for old, stamp in stored.items() if old < window}))
             if catch_up and progress.ran_until and not monitor.is_snapshot:
-                earlier.update(
-                    _limited(
-                        takewhile(lambda one: one.end < window.end, monitor.calendar.following(progress.ran_until))
-                    )
-                )
+                since = monitor.calendar.following(progress.ran_until)
+                earlier.update(_limited(takewhile(lambda one: one.end < window.end, since)))
         observations = list(reader.observe([*sorted(earlier), window]))
     if _is_yet_to_come(observations[-1]):
         # Judging it would put every real window behind it, and so silence them.
@@ -129,8 +120,8 @@ def measure_and_judge(
 
     with store.writing(monitor.name) as connection:
         tracker = Tracker.load(connection, monitor) if notify else None
-        results = [_record(connection, reader, one, tracker, force=force, run_url=run_url) for one in observations]
-        _record_progress(connection, reader, (as_of, window.end) if notify else (None, None))
+        results = [record(connection, reader, one, tracker, force=force, run_url=run_url) for one in observations]
+        record_progress(connection, reader, (as_of, window.end) if notify else (None, None))
         if tracker:
             tracker.save(connection, context=MessageContext(observations[-1].measured, run_url))
     results[-1].earlier = results[:-1]
@@ -162,8 +153,8 @@ def backfill(
         observations = (one for one in reader.observe(windows) if not _is_yet_to_come(one))
         while some := list(islice(observations, _WINDOWS_PER_COMMIT)):
             with opened.writing(monitor.name) as connection:
-                results = [_record(connection, reader, one, None, force=force) for one in some]
-                _record_progress(connection, reader, (None, None))
+                results = [record(connection, reader, one, None, force=force) for one in some]
+                record_progress(connection, reader, (None, None))
             count += len(results)
             for result in results:
                 if explain:
@@ -208,69 +199,6 @@ def windows_starting(monitor: Monitor, first: date | str, last: date | str) -> l
     if not (windows := _limited(monitor.calendar.starting_on(start, end))):
         raise ConfigError(f"No {monitor.window} window starts from {start} to {end}. Check the dates and their order.")
     return windows
-
-
-def judged(monitor: Monitor, observation: Observation, tracker: Tracker | None, *, as_of: datetime) -> Result:
-    """Apply the policies and, given a tracker, move its incidents."""
-    measured, window, checks = observation.measured, observation.window, observation.checks
-    if tracker is None:
-        verdicts = with_checks(judge(monitor, measured, second=observation.second, anchors={}), checks)
-        return Result.of(monitor, measured, verdicts, engine=observation.engine, checks=checks)
-    # An incident says nothing of the windows before it began.
-    later = {incident.subject for incident in tracker.incidents if incident.since > window}
-    anchors = {subject: anchor for subject, anchor in tracker.anchors.items() if subject not in later}
-    verdicts = with_checks(judge(monitor, measured, second=observation.second, anchors=anchors), checks)
-    tracker.advance(window, verdicts, as_of=as_of)
-    return Result.of(
-        monitor,
-        measured,
-        [verdict for verdict in verdicts if not tracker.accepted(verdict.subject)],
-        engine=observation.engine,
-        checks=checks,
-        incidents=[incident for incident in tracker.incidents if incident.since <= window],
-    )
-
-
-def _record(
-    connection: sa.Connection,
-    reader: Reader,
-    observation: Observation,
-    tracker: Tracker | None,
-    *,
-    force: bool,
-    run_url: str | None = None,
-) -> Result:
-    monitor, stamp = reader.monitor, observation.stamp
-    old = runs.current_run(connection, monitor.name, observation.window)
-    if (
-        old
-        and not force
-        and ((old.row_count and not stamp.rows) or (old.baseline_row_count and not stamp.baseline_rows))
-    ):
-        kept = runs.load_result(connection, old, monitor.calendar.zone)
-        kept.checks = load_checks(connection, monitor.name, observation.window)
-        gone = "baseline's" if stamp.rows else "window's"
-        kept.notes = [
-            f"The {gone} rows are gone, so this is the stored result. To replace it, use --force.",
-            *kept.notes,
-        ]
-        return kept
-    if old and tracker is None and not (old.is_final and runs.Stamp(*old.tally).own):
-        # Its labels were never judged, so the next run must still find it out of date.
-        stamp = replace(stamp, own="")
-    result = judged(monitor, observation, tracker, as_of=reader.now)
-    runs.save_run(connection, result, observation.window, stamp, observation.provenance | {"run_url": run_url})
-    save_checks(connection, monitor.name, observation.window, result.checks)
-    return result
-
-
-def _record_progress(
-    connection: sa.Connection, reader: Reader, reached: tuple[datetime | None, datetime | None]
-) -> None:
-    reader.save_baselines(connection)
-    runs.save_progress(
-        connection, reader.monitor, runs.Progress(*reached, source_key(reader.monitor), reader.features.types)
-    )
 
 
 def _is_yet_to_come(observation: Observation) -> bool:

@@ -13,7 +13,7 @@ from monitor_core.metrics.measuring import Measured
 from monitor_core.metrics.metric import Measurement
 from monitor_core.policy.incidents import Incident
 from monitor_core.policy.verdict import Verdict
-from monitor_core.quality.model import CheckResult
+from monitor_core.summary.checks import CheckResult
 from monitor_core.tables import Tables
 from monitor_core.windows import Window
 

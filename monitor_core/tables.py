@@ -9,13 +9,13 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from monitor_core.errors import ConfigError, suggest
-from monitor_core.explain.model import Estimate, Explanation, FeatureWeight, Hotspot
 from monitor_core.metrics import curves
 from monitor_core.metrics.curves import CURVES, Row
 from monitor_core.metrics.metric import Measurement
 from monitor_core.metrics.registry import BUILT_IN
-from monitor_core.quality.model import CheckResult
+from monitor_core.summary.checks import CheckResult
 from monitor_core.summary.columns import ColumnSummary
+from monitor_core.summary.explanations import Estimate, Explanation, FeatureWeight, Hotspot
 from monitor_core.summary.groups import Summary, describe_segment
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.measuring import Measured
 from monitor_core.policy.judging import judge
 from monitor_core.policy.verdict import Verdict
-from monitor_core.reader import Reader
+from monitor_core.steps.reader import Reader
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 

@@ -30,7 +30,7 @@ def check(
     if not listed:
         raise ConfigError(f"There is no monitor file in {files[0]}. Write one with: driftline init.")
     if sql:
-        from monitor_core.statements import run_sql
+        from monitor_core.setup.statements import run_sql
 
         for file in listed:
             typer.echo(run_sql(load(file), datetime.now(UTC), airflow_connections()))

@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.table import Table
 
 from monitor_core.cli.display import number, plain, table
-from monitor_core.explain.model import ModelExplanation, estimated
 from monitor_core.policy.phrases import percent
-from monitor_core.quality.model import CheckResult
 from monitor_core.results import Result
+from monitor_core.summary.checks import CheckResult
+from monitor_core.summary.explanations import ModelExplanation, estimated
 
 _MOST_ROWS = 12
 _FEATURES = 5

@@ -11,13 +11,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor_core.dashboard.records import Json, Record
-from monitor_core.explain.model import Explanation, Hotspot
 from monitor_core.metrics.curves import OTHER
 from monitor_core.metrics.measuring import REDACTED
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.secrets import MASK
 from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
+from monitor_core.summary.explanations import Explanation, Hotspot
 from monitor_core.summary.groups import Segment, Summary
 
 RARE = "(rare value)"

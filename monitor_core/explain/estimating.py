@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor_core.explain.expecting import Classifier, Regressor
-from monitor_core.explain.model import Estimate
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.metrics.estimates import ESTIMABLE
 from monitor_core.metrics.metric import UndefinedError
+from monitor_core.summary.explanations import Estimate
 from monitor_core.warehouse.arrays import Floats, Integers
 
 FEWEST_LABELS = 50

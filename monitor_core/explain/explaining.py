@@ -12,13 +12,13 @@ import numpy as np
 from monitor_core.explain.estimating import estimate
 from monitor_core.explain.hotspots import find_hotspots
 from monitor_core.explain.importance import Impact, drift_importance, surrogate_impact
-from monitor_core.explain.model import Explanation, FeatureWeight, ModelExplanation, Part
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows
 from monitor_core.explain.sentences import sentences
 from monitor_core.explain.watching import cause_of
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import too_few
 from monitor_core.results import Result
+from monitor_core.summary.explanations import Explanation, FeatureWeight, ModelExplanation, Part
 
 # No further model is begun after this much work, or this part of the time limit.
 _WORK_SECONDS = 3.5

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor_core.explain.coding import MISSING, OTHER, WIDTH, Coded
-from monitor_core.explain.model import Hotspot
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.explain.trees import Grid, tallies
+from monitor_core.summary.explanations import Hotspot
 from monitor_core.warehouse.arrays import Floats, Mask
 
 _MOST_OF_A_KIND = 3

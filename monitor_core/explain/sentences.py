@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor_core.explain.model import Hotspot, ModelExplanation
 from monitor_core.policy.phrases import number, percent
+from monitor_core.summary.explanations import Hotspot, ModelExplanation
 
 _MOST_NAMED = 3
 _NEGLIGIBLE_IMPACT = 0.02

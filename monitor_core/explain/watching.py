@@ -5,11 +5,11 @@ from datetime import datetime
 from monitor_core.engines.base import Engine, Request
 from monitor_core.errors import DriftlineError
 from monitor_core.explain.estimating import estimate
-from monitor_core.explain.model import Estimate, estimated
 from monitor_core.explain.rows import draw
 from monitor_core.metrics.measuring import Measured, worsening
 from monitor_core.metrics.metric import Measurement, Metric, UndefinedError
 from monitor_core.policy.phrases import number
+from monitor_core.summary.explanations import Estimate, estimated
 from monitor_core.warehouse.log import Log
 
 

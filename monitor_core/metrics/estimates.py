@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from monitor_core.explain.model import estimated
 from monitor_core.metrics.metric import Metric, UndefinedError
+from monitor_core.summary.explanations import estimated
 from monitor_core.summary.groups import Task
 
 ESTIMABLE: dict[Task, tuple[str, ...]] = {

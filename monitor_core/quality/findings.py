@@ -6,8 +6,8 @@ from typing import Literal
 from monitor_core.config.expectations import Check
 from monitor_core.errors import listing
 from monitor_core.policy.phrases import number, percent
-from monitor_core.quality.model import CheckResult, CheckStatus
 from monitor_core.quality.validating import Finding
+from monitor_core.summary.checks import CheckResult, CheckStatus
 
 RanOn = Literal["rows", "sql", "sample"]
 

@@ -153,7 +153,7 @@ def _window_lines(arrivals: Arrivals, roles: Roles) -> Iterator[str]:
 
 
 def _expectation_lines(monitor: Monitor, window: Window, connections: Connections | None) -> Iterator[str]:
-    from monitor_core.quality.proposing import propose_checks
+    from monitor_core.setup.expectations import propose_checks
 
     if not (checks := propose_checks(monitor, window, connections)):
         yield "# There are too few rows to propose expectations."

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor_core.explain.model import Estimate, Explanation
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.base import in_window, window_key
 from monitor_core.store.schema.explanations import estimates, explanations
+from monitor_core.summary.explanations import Estimate, Explanation
 from monitor_core.windows import Window
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from monitor_core.quality.model import CheckResult
 from monitor_core.store.schema.base import in_window, window_key
 from monitor_core.store.schema.quality import checks
+from monitor_core.summary.checks import CheckResult
 from monitor_core.windows import Window
 
 _RESULT = list(checks.c)[4:-2]

@@ -10,7 +10,7 @@ import pytest
 import monitor_core
 from monitor_core.engines.pushdown import dialects, engine, ranks, samples
 from monitor_core.errors import DataError, UnavailableError
-from monitor_core.reader import Reader
+from monitor_core.steps.reader import Reader
 from monitor_core.warehouse.connecting import Warehouses
 from tests.support.logs import Warehouse, day, find, make_log, numbers, on_day
 from tests.support.parity import read

@@ -7,7 +7,7 @@ import pytest
 from monitor_core.alerts.tracking import Tracker
 from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.policy.judging import judge
-from monitor_core.reader import Reader
+from monitor_core.steps.reader import Reader
 from monitor_core.warehouse.connecting import Warehouses
 from tests.support.logs import day
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from monitor_core.engines.base import Request
-from monitor_core.reader import Reader
+from monitor_core.steps.reader import Reader
 from monitor_core.warehouse.connecting import Warehouses
 from tests.support.logs import day
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from monitor_core.config.expectations import policy_of
 from monitor_core.policy.verdict import NO_DATA, Subject, Verdict
-from monitor_core.quality.model import CheckResult
+from monitor_core.summary.checks import CheckResult
 
 # These say that the data is broken, which stays true and worth hearing while a check blocks.
 _OF_THE_DATA = (NO_DATA, "schema", "volume", "nulls", "stuck", "range", "unseen")

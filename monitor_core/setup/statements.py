@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.reader import Reader
+from monitor_core.steps.reader import Reader
 from monitor_core.warehouse.connecting import Connections, Warehouses
 
 

@@ -6,15 +6,15 @@ import time
 from datetime import datetime
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.explain.model import Explanation
 from monitor_core.explain.sentences import worst_loss
-from monitor_core.quality.verdicts import blocker
-from monitor_core.reader import Reader
+from monitor_core.policy.checks import blocker
 from monitor_core.results import Result
+from monitor_core.steps.reader import Reader
 from monitor_core.store import runs
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import drop_explanation, explained_windows, load_explanation, save_explanation
 from monitor_core.store.quality import load_checks
+from monitor_core.summary.explanations import Explanation
 from monitor_core.warehouse.connecting import Connections, Warehouses
 from monitor_core.windows import Window
 

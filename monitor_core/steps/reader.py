@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from monitor_core.baselines import Comparison
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Reading, Request, Tally
 from monitor_core.engines.choosing import ROW_BYTES, choose_engine
 from monitor_core.engines.labels import labels_are_in
 from monitor_core.metrics.measuring import Measured, measure
-from monitor_core.quality.inspecting import Inspector
-from monitor_core.quality.model import CheckResult
+from monitor_core.steps.baselines import Comparison
+from monitor_core.steps.inspecting import Inspector
 from monitor_core.store.baselines import digest, source_key
 from monitor_core.store.database import Store
 from monitor_core.store.runs import Progress, Stamp, load_progress
+from monitor_core.summary.checks import CheckResult
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.warehouse.features import find_features
 from monitor_core.warehouse.log import Log

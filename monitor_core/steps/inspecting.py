@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.quality.model import CheckResult
 from monitor_core.store.baselines import digest
 from monitor_core.store.database import Store
 from monitor_core.store.quality import load_checks, save_checks
+from monitor_core.summary.checks import CheckResult
 from monitor_core.windows import Window
 
 if TYPE_CHECKING:
