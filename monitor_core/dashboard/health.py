@@ -1,13 +1,12 @@
 """Whether a monitor is in order, and whether it still runs."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from croniter import CroniterError, croniter
+from cronsim import CronSim
 
 from monitor_core.dashboard.records import Json, Record
 from monitor_core.store.schema.alerts import incidents, outages
@@ -41,10 +40,8 @@ def stale_at(record: Record, newest_end: datetime) -> datetime:
     """The moment at which the window after this one is overdue."""
     next_end = next(record.calendar.following(newest_end)).end
     due = next_end + timedelta(seconds=record.outline["delay"])
-    # No scheduler follows a line that cannot be read, so then the window's own end is the best that can be said.
-    with suppress(CroniterError):
-        ticks = croniter(record.outline["schedule"], (due - timedelta(seconds=1)).astimezone(record.zone))
-        due = ticks.get_next(datetime).astimezone(UTC)
+    ticks = CronSim(record.outline["schedule"], (due - timedelta(seconds=1)).astimezone(record.zone))
+    due = next(ticks, due).astimezone(UTC)
     grace = min(max((next_end - newest_end) / 8, _LEAST_GRACE), _MOST_GRACE)
     return due + timedelta(seconds=record.outline["patience"]) + grace
 

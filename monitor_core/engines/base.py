@@ -68,8 +68,10 @@ class Sample(NamedTuple):
 
 
 def as_frame(rows: pa.Table, monitor: Monitor) -> pd.DataFrame:
-    """Timestamps are in the monitor's zone."""
-    result: pd.DataFrame = rows.to_pandas()
+    """Timestamps are in the monitor's zone. Booleans stay booleans beside nulls, where Arrow would make them objects."""
+    import pandas as pd
+
+    result: pd.DataFrame = rows.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
     if (name := monitor.columns.timestamp) in result and pa.types.is_timestamp(rows[name].type):
         zone, times = monitor.calendar.zone, result[name].dt
         result[name] = (
