@@ -15,6 +15,7 @@ from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentati
 from monitor_core.config.custom_metrics import CustomMetric
 from monitor_core.config.expectations import Check, Expectation, checks_of
 from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
+from monitor_core.config.memory import default_memory_mb
 from monitor_core.config.policies import Policy, Sensitivity
 from monitor_core.config.sources import Baseline, FilePath, Labels, Source
 from monitor_core.errors import suggest
@@ -108,7 +109,7 @@ class Monitor(Section):
     """Where the dashboard is served, for links in messages."""
 
     compute: Word[Literal["auto", "local", "pushdown"]] = "auto"
-    memory_mb: Annotated[int, Field(ge=1)] = 1024
+    memory_mb: Annotated[int, Field(ge=1, default_factory=default_memory_mb)]
     """How much the local engine may hold of the rows at once."""
     explain: Word[Literal["always", "on_breach", "never"]] = "always"
     """When a run looks for the features and slices behind a change."""

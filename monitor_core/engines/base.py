@@ -68,7 +68,7 @@ class Sample(NamedTuple):
 
 
 def as_frame(rows: pa.Table, monitor: Monitor) -> pd.DataFrame:
-    """Timestamps are in the monitor's zone. Booleans stay booleans beside nulls, where Arrow would make them objects."""
+    """Timestamps are in the monitor's zone. Booleans with nulls stay booleans; Arrow would make them objects."""
     import pandas as pd
 
     result: pd.DataFrame = rows.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)

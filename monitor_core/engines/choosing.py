@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 
-from monitor_core.engines.base import Engine
+from monitor_core.engines.base import Engine, Sample
 from monitor_core.engines.local.engine import CELL_BYTES, LocalEngine
 from monitor_core.engines.local.rows import parquet_files
 from monitor_core.errors import ConfigError
 from monitor_core.warehouse.features import Features
-from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
 ROW_BYTES = 120
@@ -35,14 +36,31 @@ def choose_engine(log: Log, features: Features, periods: Sequence[Window], table
             f"{dialect}. Set compute: auto."
         )
     may_push = compute == "auto" and log.warehouse.can_push_down
-    if compute == "pushdown" or (may_push and _is_large([log, *tables], features, periods)):
-        # Imported here because SQLGlot is slow to load.
-        from monitor_core.engines.pushdown.engine import PushdownEngine
-        from monitor_core.engines.pushdown.values import can_read_times
+    wants_sql = compute == "pushdown" or (may_push and _is_large([log, *tables], features, periods))
+    if wants_sql and (engine := _pushdown(log, features)):
+        return engine
+    return _SampledInSql(log, features) if may_push else LocalEngine(log, features)
 
-        if compute == "pushdown" or can_read_times(log):
-            return PushdownEngine(log, features)
-    return LocalEngine(log, features)
+
+class _SampledInSql(LocalEngine):
+    """The local engine measures a few columns at a time, but a sample is of whole rows, and those may not fit."""
+
+    def sample(
+        self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None, only: Sequence[Field] | None = None
+    ) -> Sample:
+        is_fetched_whole = limit and only is None and not parquet_files(log)
+        cells = log.count(periods) * len(log.everything()) if is_fetched_whole else 0
+        if cells * CELL_BYTES > log.monitor.memory_bytes and (engine := _pushdown(self._log, self._features)):
+            return engine.sample(log, periods, now, limit)
+        return super().sample(log, periods, now, limit, only)
+
+
+def _pushdown(log: Log, features: Features) -> Engine | None:
+    # Imported here because SQLGlot is slow to load.
+    from monitor_core.engines.pushdown.engine import PushdownEngine
+    from monitor_core.engines.pushdown.values import can_read_times
+
+    return PushdownEngine(log, features) if log.monitor.compute == "pushdown" or can_read_times(log) else None
 
 
 def _is_large(logs: Sequence[Log], features: Features, periods: Sequence[Window]) -> bool:

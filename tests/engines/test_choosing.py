@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from monitor_core.engines.pushdown.engine import PushdownEngine
 from monitor_core.errors import ConfigError, DataError, UnavailableError
 from tests.support.logs import day, driftline, make_log, numbers
 
@@ -59,3 +60,13 @@ def test_check_shows_the_sql(compute, queries, warehouse_of):
     shown = driftline("check", warehouse.file(compute=compute), "--sql")
     assert shown.returncode == 0, shown.stderr
     assert shown.stdout.count(";\n") == queries and '"amount"' in shown.stdout
+
+
+def test_whole_rows_that_do_not_fit_are_sampled_in_sql(warehouse_of, monkeypatch):
+
+    sampled, sample = [], PushdownEngine.sample
+    monkeypatch.setattr(PushdownEngine, "sample", lambda *given: sampled.append(given) or sample(*given))
+    log = make_log().assign(**{f"f{at}": lambda log, at=at: log["amount"] + at for at in range(20)})
+    result = warehouse_of("duckdb").run(log, memory_mb=1)
+    assert (result.engine, len(sampled)) == ("local", 1)
+    assert result.explanation.models
