@@ -15,11 +15,12 @@ from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError
 from monitor_core.errors import ConfigError, DriftlineError, UnavailableError, require
-from monitor_core.pipeline import StoreUrl, judged
+from monitor_core.pipeline import StoreUrl
 from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.secrets import mask
 from monitor_core.setup.arrivals import Arrivals
 from monitor_core.steps.reader import Observation, Reader
+from monitor_core.steps.recording import judged
 from monitor_core.store.database import REVISIONS, Store, store_url
 from monitor_core.warehouse.connecting import Connections, Warehouses
 from monitor_core.warehouse.log import Log, Table

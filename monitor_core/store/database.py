@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
-from monitor_core.secrets import has_bare_at, remember_url
 from monitor_core.store.schema import metadata
 from monitor_core.store.schema.runs import RESULTS_VIEW
+from monitor_core.urls import database_url
 
 DEFAULT_FILE = "driftline.db"
 VERSION_TABLE = "driftline_version"
@@ -30,16 +30,7 @@ def store_url(given: str | os.PathLike[str] | None = None) -> sa.URL:
     text = os.fspath(given or os.environ.get("DRIFTLINE_STORE") or DEFAULT_FILE)
     if "://" not in text:
         return sa.URL.create("sqlite", database=str(Path(text).expanduser().absolute()))
-    remember_url(text)
-    try:
-        url = sa.make_url(text)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or has_bare_at(text):
-        raise ConfigError(
-            "The store's URL cannot be read. Write it like postgresql://user:password@host/db, with %40 for an @ in "
-            "the password."
-        )
+    url = database_url(text, "The store's URL")
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite":

@@ -85,6 +85,6 @@ class BigQuery(Distributed):
         try:
             yield
         except (self._refusal, self._no_login, OSError) as error:
-            first = next(iter(getattr(error, "errors", ())), {})
+            first: dict[str, str] = next(iter(getattr(error, "errors", ())), {})
             kind = DataError if first.get("reason") in _LASTING else UnavailableError
             raise kind(f"Cannot read {self._shown}: {first.get('message', error)}") from None

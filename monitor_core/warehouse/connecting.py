@@ -4,12 +4,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError
 
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import ConfigError
-from monitor_core.secrets import has_bare_at, remember_url
+from monitor_core.urls import database_url
 from monitor_core.warehouse.alchemy import Alchemy
 from monitor_core.warehouse.base import Warehouse
 from monitor_core.warehouse.bigquery import BigQuery
@@ -70,13 +69,4 @@ def source_url(monitor: Monitor, connections: Connections | None) -> sa.URL:
             "Install the 'airflow' extra, or give source.url."
         )
     text = connections(source.connection) if source.connection and connections else str(source.url)
-    remember_url(text)
-    try:
-        url = sa.make_url(text)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or has_bare_at(text):
-        raise ConfigError(
-            "source.url: Write it like postgresql://user:password@host:5432/name, with %40 for an @ in the password."
-        )
-    return url
+    return database_url(text, "source.url")
