@@ -16,11 +16,11 @@ from monitor_core import pipeline
 from monitor_core.dashboard import api
 from monitor_core.dashboard.access import LoopbackGate
 from monitor_core.dashboard.app import PAGES, create_app
-from monitor_core.summary.explanations import Estimate, Explanation, FeatureWeight, Hotspot, ModelExplanation
-from monitor_core.summary.checks import CheckResult
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import save_explanation
 from monitor_core.store.quality import save_checks
+from monitor_core.summary.checks import CheckResult
+from monitor_core.summary.explanations import Estimate, Explanation, FeatureWeight, Hotspot, ModelExplanation
 from tests.support.logs import START, Warehouse, day, make_log, on_day
 
 DAYS = 12
