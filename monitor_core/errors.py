@@ -52,5 +52,5 @@ def require(module: str, *, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ConfigError(
-            f"{error.name} is not installed. Install Driftline with its '{extra}' extra: pip install '.[{extra}]'."
+            f"{error.name} is not installed. Add the '{extra}' extra, from a checkout: pip install '.[{extra}]'."
         ) from None

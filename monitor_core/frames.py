@@ -14,7 +14,7 @@ from monitor_core.config.loading import build
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines.base import Request
 from monitor_core.engines.local.engine import LocalEngine
-from monitor_core.errors import ConfigError
+from monitor_core.errors import ConfigError, suggest
 from monitor_core.explain.explaining import explain_models
 from monitor_core.explain.predicting import Predict
 from monitor_core.explain.rows import draw
@@ -52,6 +52,13 @@ def evaluate(frame: Any, **settings: Any) -> Result:
 
 def _monitor(settings: dict[str, Any]) -> Monitor:
     columns = {key: settings.pop(key) for key in Columns.model_fields if key in settings} | settings.pop("columns", {})
+    for key in settings.keys() - Monitor.model_fields.keys():
+        raise ConfigError(f"Unknown setting {key!r}. {suggest(key, [*Monitor.model_fields, *Columns.model_fields])}")
+    for key, given in columns.items():
+        if isinstance(given, pd.Index):
+            columns[key] = list(given)
+        elif hasattr(given, "__array__"):
+            raise ConfigError(f"{key}= takes the name of a column, not its values.")
     # The frames are the two windows already, so a timestamp is only a column to leave out.
     if timestamp := columns.pop("timestamp", None):
         excluded = columns.get("exclude") or []

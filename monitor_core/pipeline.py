@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import UTC, date, datetime
 from itertools import islice, takewhile
 
-from monitor_core.alerts.delivery import deliver
+from monitor_core.alerts.delivery import announce_failure, deliver
 from monitor_core.alerts.tracking import MessageContext, Tracker
+from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import moment_from
-from monitor_core.errors import ConfigError, DataError
+from monitor_core.errors import ConfigError, DataError, DriftlineError
 from monitor_core.results import Result
 from monitor_core.steps.explaining import explain_result, explain_run
 from monitor_core.steps.reader import Observation, Reader
@@ -27,7 +29,7 @@ StoreUrl = str | os.PathLike[str] | None
 
 
 def run(
-    monitor: Monitor,
+    monitor: Monitor | str | os.PathLike[str],
     *,
     as_of: date | str | None = None,
     store: StoreUrl = None,
@@ -38,15 +40,24 @@ def run(
 ) -> Result:
     """Measure, store and judge the last window that is complete as of a moment, and send what has changed.
 
-    With no moment this is a scheduled run: as of now, with the windows that were missed since the last one.
+    With no moment this is a scheduled run: as of now, with the windows that were missed since the last one. Nobody
+    is watching such a run, so its failure is announced.
     `on_stored` gets the result before anything is sent, since a channel that is down then raises.
     """
+    monitor = _loaded(monitor)
     moment = datetime.now(UTC) if as_of is None else monitor.calendar.instant(moment_from(as_of, "as_of"))
-    with Store(store) as opened:
-        check_quality(monitor, opened, moment, connections=connections)
-        result = measure_and_judge(
-            monitor, opened, moment, catch_up=as_of is None, notify=notify, force=force, connections=connections
-        )
+    with ExitStack() as stack:
+        opened = None
+        try:
+            opened = stack.enter_context(Store(store))
+            check_quality(monitor, opened, moment, connections=connections)
+            result = measure_and_judge(
+                monitor, opened, moment, catch_up=as_of is None, notify=notify, force=force, connections=connections
+            )
+        except DriftlineError as error:
+            if as_of is None and notify and monitor.notify:
+                announce_failure(monitor, opened, monitor.window_as_of(moment), str(error), connections=connections)
+            raise
         explained = explain(monitor, opened, moment, connections=connections, result=result)
         on_stored(result)
         if notify:
@@ -120,7 +131,11 @@ def measure_and_judge(
 
     with store.writing(monitor.name) as connection:
         tracker = Tracker.load(connection, monitor) if notify else None
-        results = [record(connection, reader, one, tracker, force=force, run_url=run_url) for one in observations]
+        newest = max(window.end, progress.ran_until or window.end)
+        results = [
+            record(connection, reader, one, tracker, force=force, is_past=one.window.end < newest, run_url=run_url)
+            for one in observations
+        ]
         record_progress(connection, reader, (as_of, window.end) if notify else (None, None))
         if tracker:
             tracker.save(connection, context=MessageContext(observations[-1].measured, run_url))
@@ -136,7 +151,7 @@ def has_rows(monitor: Monitor, store: Store, as_of: datetime, *, connections: Co
 
 
 def backfill(
-    monitor: Monitor,
+    monitor: Monitor | str | os.PathLike[str],
     first: date | str,
     last: date | str,
     *,
@@ -147,13 +162,14 @@ def backfill(
     on_stored: Callable[[Result], None] = lambda _: None,
 ) -> int:
     """Store each window that starts on these dates, both included, and count them. Nothing is sent."""
+    monitor = _loaded(monitor)
     windows, count = windows_starting(monitor, first, last), 0
     with Warehouses(monitor, connections) as warehouses, Store(store) as opened:
         reader = Reader(monitor, warehouses, opened, windows[-1], datetime.now(UTC))
         observations = (one for one in reader.observe(windows) if not _is_yet_to_come(one))
         while some := list(islice(observations, _WINDOWS_PER_COMMIT)):
             with opened.writing(monitor.name) as connection:
-                results = [record(connection, reader, one, None, force=force) for one in some]
+                results = [record(connection, reader, one, None, force=force, is_past=True) for one in some]
                 record_progress(connection, reader, (None, None))
             count += len(results)
             for result in results:
@@ -199,6 +215,10 @@ def windows_starting(monitor: Monitor, first: date | str, last: date | str) -> l
     if not (windows := _limited(monitor.calendar.starting_on(start, end))):
         raise ConfigError(f"No {monitor.window} window starts from {start} to {end}. Check the dates and their order.")
     return windows
+
+
+def _loaded(monitor: Monitor | str | os.PathLike[str]) -> Monitor:
+    return monitor if isinstance(monitor, Monitor) else load(monitor)
 
 
 def _is_yet_to_come(observation: Observation) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -60,8 +60,7 @@ class Result(Tables):
     ) -> Result:
         summary, zone = measured.summary, monitor.calendar.zone
         crossings = sorted((one for one in verdicts if one.severity), key=lambda one: one.severity != "critical")
-        severities = {one.severity for one in crossings} | {one.severity for one in incidents}
-        worst: Status = "critical" if "critical" in severities else "warning" if severities else "ok"
+        worst = _worst({one.severity for one in crossings} | {one.severity for one in incidents})
         skipped = Counter((one.subject.policy, one.skipped) for one in verdicts if one.skipped)
         return cls(
             measured.measurements,
@@ -83,6 +82,18 @@ class Result(Tables):
             notes=summary.notes,
             checks=list(checks),
         )
+
+    def take_columns(self, other: Result, names: Set[str]) -> None:
+        """Replace what this result says of some columns with what another of the same window does."""
+        self.values = [one for one in self.values if one.column not in names]
+        self.values += [one for one in other.values if one.column in names]
+        self.crossings = [one for one in self.crossings if one.subject.column not in names]
+        self.crossings += [one for one in other.crossings if one.subject.column in names]
+        theirs = {summary.group: summary.columns for summary in other.summaries}
+        for summary in self.summaries:
+            summary.columns |= {name: one for name, one in theirs.get(summary.group, {}).items() if name in names}
+        if self.status != "no_data":
+            self.status = _worst({one.severity for one in self.crossings} | {one["severity"] for one in self.incidents})
 
     def __repr__(self) -> str:
         when = f" {self.window.describe(self.zone)}" if self.window else ""
@@ -142,3 +153,7 @@ class Result(Tables):
     def _caption(self) -> tuple[str, list[str]]:
         when = f", {self.window.describe(self.zone)}" if self.window else ""
         return f"{self.monitor}{when}: {self.status}", self.notes
+
+
+def _worst(severities: Set[str | None]) -> Status:
+    return "critical" if "critical" in severities else "warning" if severities else "ok"

@@ -73,6 +73,12 @@ def test_mistakes_are_named():
         evaluate(make_log(days=1), label="lable", score="score")
     with pytest.raises(ConfigError, match="task="):
         evaluate(make_log(days=1), label="label", prediction="prediction")
+    with pytest.raises(ConfigError, match="name of a column"):
+        evaluate(log := make_log(days=1), label=log["label"], score="score")
+    with pytest.raises(ConfigError, match="Did you mean 'score'"):
+        evaluate(log, label="label", scores="score")
+    with pytest.raises(DataError, match="look like probabilities"):
+        evaluate(log, task="binary", label="label", prediction="score")
     with pytest.raises(ConfigError, match="pandas frame or Arrow"):
         compare("a.csv", "b.csv")
 

@@ -143,7 +143,8 @@ def _drift(whole: list[Measurement]) -> Table:
         )
 
     scores = sorted(
-        (one for one in whole if one.metric == "psi" and one.value is not None), key=lambda one: -(one.value or 0)
+        (one for one in whole if one.metric == "psi" and one.value is not None and not one.provisional),
+        key=lambda one: -(one.value or 0),
     )
     rows = (
         (

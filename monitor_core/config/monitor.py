@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast, get_args
 from zoneinfo import ZoneInfo, available_timezones
@@ -19,7 +19,7 @@ from monitor_core.config.memory import default_memory_mb
 from monitor_core.config.policies import Policy, Sensitivity
 from monitor_core.config.sources import Baseline, FilePath, Labels, Source
 from monitor_core.errors import suggest
-from monitor_core.metrics.custom import expression_metric, function_metric
+from monitor_core.metrics.custom import Expression, expression_metric, function_metric
 from monitor_core.metrics.metric import Input, Metric
 from monitor_core.metrics.registry import BUILT_IN, Registry
 from monitor_core.summary.columns import Role
@@ -243,7 +243,8 @@ class Monitor(Section):
                 "inputs": tuple(name for name, needed in needs.items() if needed),
             }
             if custom.expression:
-                registry.add(expression_metric(custom.name, custom.expression, registry, traits))
+                unusable = partial(registry.unusable, task=self.task, inputs=self.inputs)
+                registry.add(expression_metric(custom.name, Expression(custom.expression, registry, unusable), traits))
             else:
                 registry.add(function_metric(custom.name, traits))
         return registry

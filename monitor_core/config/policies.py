@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -116,6 +116,11 @@ class Policy(Section):
         if not self.segments:
             return not group.segment
         return any(target == ALL or _selects(target, group.segment) for target in self.segments)
+
+    def unmatched(self, groups: Iterable[Group]) -> list[str]:
+        """The segments that it names and that none of these groups is, as when a value is misspelt."""
+        segments = {group.segment for group in groups} if self.segments else ()
+        return [one for one in self.segments if one != ALL and not any(_selects(one, other) for other in segments)]
 
 
 def _selects(target: str, segment: Segment) -> bool:

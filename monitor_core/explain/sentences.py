@@ -56,7 +56,7 @@ def _estimate(model: ModelExplanation) -> Iterator[str]:
     for one in model.estimates[:1]:
         before = "" if one.baseline is None else f", against {number(one.baseline)} in the baseline"
         yield (
-            f"Estimated without labels, {one.metric} is about {number(one.value)} "
+            f"Estimated without labels, the newest window's {one.metric} is about {number(one.value)} "
             f"(90% interval {number(one.low)} to {number(one.high)}){before}."
         )
 

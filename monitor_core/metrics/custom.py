@@ -6,7 +6,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from monitor_core.metrics.metric import Metric, UndefinedError
@@ -43,8 +43,9 @@ _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\[\s*\w+\s*\])?")
 class Expression:
     """A formula that reaches metrics, numbers, arithmetic and FUNCTIONS, and nothing else."""
 
-    def __init__(self, text: str, registry: Registry) -> None:
+    def __init__(self, text: str, registry: Registry, unusable: Callable[[str], str | None]) -> None:
         self._registry = registry
+        self._unusable = unusable
         self.names: list[str] = []
         try:
             self._tree = ast.parse(_NAME.sub(self._placeholder, " ".join(text.split())), mode="eval").body
@@ -67,7 +68,7 @@ class Expression:
 
         values = {}
         for index, name in enumerate(self.names):
-            value, reason = self._registry[name].apply(outcomes)
+            value, reason = (None, why) if (why := self._unusable(name)) else self._registry[name].apply(outcomes)
             if value is None:
                 raise UndefinedError(f"{name} is undefined: {reason}")
             values[f"_{index}"] = value
@@ -85,8 +86,8 @@ def _allowed(node: ast.AST) -> bool:
     return isinstance(node, _NODES)
 
 
-def expression_metric(name: str, text: str, registry: Registry, traits: Mapping[str, Any]) -> Metric:
-    return Metric(name, "performance", Expression(text, registry), custom=True, **traits)
+def expression_metric(name: str, expression: Expression, traits: Mapping[str, Any]) -> Metric:
+    return Metric(name, "performance", expression, custom=True, **traits)
 
 
 def function_metric(name: str, traits: Mapping[str, Any]) -> Metric:

@@ -43,7 +43,7 @@ def default_verdicts(
             if "labels" in names and setting.monitor.labels.wait:
                 one, reason = case("labels", column.name), small if final else WAITING
                 reason = reason or _no_baseline(column)
-                yield one.skip("null_rate", reason) if reason else nulls.nulls(one, column)
+                yield one.skip("null_rate", reason) if reason else _labels(one, column)
             continue
         cause: str | None = None
         for policy, metric, check in (*FAULTS[column.kind], *_drifts(setting, column)):
@@ -64,6 +64,13 @@ def default_verdicts(
         )
         one = case("performance")
         yield one.skip(metrics[0].name, reason) if reason else lost_performance(one)
+
+
+def _labels(case: Case, column: ColumnSummary) -> Verdict:
+    if case.setting.monitor.labels.is_given and not (column.current.count or column.baseline.count or case.anchor):
+        change = "no prediction matches a row of the labels, here or in the baseline; check labels.join"
+        return Verdict(case.subject, "null_rate", "warning", 1.0, 1.0, change)
+    return nulls.nulls(case, column)
 
 
 def _no_baseline(column: ColumnSummary) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from monitor_core.config.fields import Severity
-from monitor_core.policy.presence import NO_ROWS
+from monitor_core.policy.presence import NO_ROWS, SCHEMA
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
 from monitor_core.windows import Window
 
@@ -227,6 +227,8 @@ class Ledger:
                 self._close(incident, "retired", window, "its policy is gone")
             elif not has_rows or subject.model in missing:
                 continue
+            elif subject.policy == SCHEMA and verdict is None:
+                self._close(incident, "retired", window, "the column is no longer watched")
             elif verdict and not (verdict.skipped == NO_ROWS or (verdict.skipped and subject.segment)):
                 # A model or column that was skipped is still there. A fixed baseline keeps a segment in sight for ever.
                 incident.unjudged_since = None

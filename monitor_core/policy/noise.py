@@ -1,7 +1,7 @@
 """How far an ordinary window strays: by sampling, and because real periods differ from each other."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, median, median_high, median_low
 from typing import NamedTuple
@@ -101,21 +101,26 @@ def odd_spell(points: Sequence[Point], *, may_be_ongoing: bool) -> range:
 
     A long run that ends the baseline is the new normal, unless a breach that began with it is still open.
     """
+    for spell in far_apart(points):
+        first, last = min(spell), max(spell)
+        if last - first < len(spell) and (may_be_ongoing or len(spell) == 1 or last < len(points) - 1):
+            return range(first, last + 1)
+    return range(0)
+
+
+def far_apart(points: Sequence[Point]) -> Iterator[list[int]]:
+    """Each set of periods that a wide gap parts from the rest, the largest first."""
     count = len(points)
     if count < 3:
-        return range(0)
+        return
     centre = median(point.value for point in points)
     order = sorted(range(count), key=lambda at: -abs(points[at].value - centre))
     for size in range(int(LONGEST_SPELL * count), 0, -1):
-        spell, inner, outer = order[:size], points[order[size]], points[order[size - 1]]
-        first, last = min(spell), max(spell)
-        if last - first >= size or (size > 1 and last == count - 1 and not may_be_ongoing):
-            continue
+        inner, outer = points[order[size]], points[order[size - 1]]
         # The fewer the periods, the more easily a gap arises by itself.
         apart = 2.5 if count >= 9 and size >= 3 else 10
         if abs(outer.value - centre) > apart * math.hypot(inner.value - centre, math.sqrt(inner.variance)):
-            return range(first, last + 1)
-    return range(0)
+            yield order[:size]
 
 
 def _spread(gaps: Sequence[tuple[float, float]]) -> float:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from monitor_core.metrics.measuring import performance
 from monitor_core.metrics.metric import Metric
 from monitor_core.policy.case import Case, Setting
-from monitor_core.policy.noise import Strictness
+from monitor_core.policy.noise import Point, Strictness, far_apart
 from monitor_core.policy.phrases import movement
 from monitor_core.policy.sampling import model_band
 from monitor_core.policy.verdict import Verdict
+from monitor_core.summary.outcomes import Outcomes
 
 # The metrics that are watched, where the monitor has them, each with the share by which it must worsen.
 FLOORS = {"rocauc": 0.05, "accuracy": 0.05, "mcc": 0.15, "mae": 0.15, "pearson": 0.1}
@@ -42,7 +43,7 @@ def lost_performance(case: Case) -> Verdict:
 
 
 def _of_metric(case: Case, metric: Metric) -> Verdict:
-    setting = case.setting
+    setting = _without_past_losses(case.setting, metric) if metric.name in SKILLS else case.setting
     value, reason = performance(metric, setting.summary.current)
     if value is None:
         return case.skip(metric.name, reason or "")
@@ -65,6 +66,22 @@ def _of_metric(case: Case, metric: Metric) -> Verdict:
     grave = worse >= max(1.5 * allowed, GRAVE * floor)
     anchor = {"metric": metric.name, "normal": band.centre, "onset": value}
     return case.breach(metric.name, value, limit, change, grave=grave, **anchor)
+
+
+def _without_past_losses(setting: Setting, metric: Metric) -> Setting:
+    """Scattered periods in which the model failed set no example, unless this weekday or hour is mostly like that."""
+    history, seasons = setting.summary.history, setting.seasons
+    values = {at: value for at, period in enumerate(history) if (value := performance(metric, period)[0]) is not None}
+    places, points = list(values), [Point(value, 0.0) for value in values.values()]
+    lost = {places[at] for at in next(far_apart(points), ())}
+    like = [at for at in places if seasons[at] == setting.season]
+    if not lost or (setting.season is not None and len(like) > 1 and 2 * len(lost.intersection(like)) > len(like)):
+        return setting
+    # A loss that has lasted up to now is left to the rule for spells, which lets it become the new normal.
+    while places and places[-1] in lost:
+        lost.remove(places.pop())
+    kept = [Outcomes(period.rows) if at in lost else period for at, period in enumerate(history)]
+    return replace(setting, summary=replace(setting.summary, history=kept))
 
 
 def _beyond_the_worst(setting: Setting, metric: Metric, normal: float) -> float:

@@ -11,7 +11,8 @@ from monitor_core.summary.groups import WindowSummary
 
 NO_ROWS = "the window has no rows"
 SCHEMA = "schema"
-# The least fall and rise that count, as factors. With under three periods to go by they count twice.
+# The least fall and rise that count, as factors. They count twice with under three periods to go by, and on a young
+# log's first of each weekday.
 FALL, RISE = 1.4, 1.8
 
 
@@ -76,7 +77,7 @@ def volume(case: Case) -> Verdict:
     band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness)
     like = sorted(size for size, season in sizes if season == setting.season)
     normal = like[len(like) // 2] if like else math.exp(band.centre)
-    power = setting.strictness.floors * (1 if len(sizes) >= 3 else 2)
+    power = setting.strictness.floors * (1 if len(sizes) >= 3 and (like or not is_young) else 2)
     # Counts that arrive at random vary by half a unit on the scale of their square root.
     chance = setting.strictness.deviations / 2 * math.sqrt(1 + 1 / len(sizes))
     if rows < normal:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from operator import mul, sub
+from statistics import median
 
 from monitor_core.metrics.drift import js, psi
 from monitor_core.policy.case import Case, Setting
@@ -146,6 +147,10 @@ def describe(column: ColumnSummary, score: str) -> str:
         return score
     if baseline.mean is not None and current.mean is not None:
         before, now = baseline.std or 0.0, current.std or 0.0
+        spreads = [period.std for period in column.history if period.std]
+        if spreads and baseline.percentiles and current.percentiles and before > 10 * median(spreads):
+            # A past fault in the baseline has spoilt its mean and deviation.
+            return f"{movement('median', baseline.percentiles[4], current.percentiles[4])}, {score}"
         if abs(now - before) > abs(current.mean - baseline.mean):
             return f"{movement('std', before, now)}, {score}"
         return f"{movement('mean', baseline.mean, current.mean)}, {score}"

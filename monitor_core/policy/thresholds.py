@@ -20,6 +20,8 @@ from monitor_core.policy.verdict import Anchor, Subject, Verdict
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.groups import Summary
 
+NO_SEGMENT = "no row is in the segment"
+
 
 def reaches(value: float, level: float, sign: int = 1) -> bool:
     """Rounding must not decide: 0.3 - 0.2 reaches 0.1."""
@@ -51,6 +53,8 @@ class OwnPolicy:
             yield from each if consecutive == 1 else (replace(one, consecutive=consecutive) for one in each)
         for model in sorted(set(self.policy.models) - {summary.group.model for summary in groups}):
             yield Verdict(Subject(self.policy.name, model), self.metric.name, skipped="there is no such model")
+        if unmatched := self.policy.unmatched(summary.group for summary in groups):
+            yield Verdict(Subject(self.policy.name), self.metric.name, skipped=f"{NO_SEGMENT} {listing(unmatched)}")
 
     def setting(self, summary: Summary) -> Setting:
         baseline = self.policy.baseline or self.monitor.main_baseline

@@ -19,6 +19,7 @@ from monitor_core.pipeline import StoreUrl
 from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.secrets import mask
 from monitor_core.setup.arrivals import Arrivals
+from monitor_core.setup.blind_spots import blind_spots
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.steps.recording import judged
 from monitor_core.store.database import REVISIONS, Store, store_url
@@ -155,6 +156,8 @@ def _describe_trial(checkup: Checkup, reader: Reader, observation: Observation) 
     faults = [f"{one.name}: {one.problem}." for summary in whole for one in summary.columns.values() if one.problem]
     for text in dict.fromkeys([*result.notes, *faults]):
         checkup.add("source", "warning", text)
+    for text in blind_spots(monitor, observation.measured.summary):
+        checkup.add("policies", "warning", text)
 
 
 def _check_store(checkup: Checkup, given: StoreUrl, held: ExitStack) -> Store | None:

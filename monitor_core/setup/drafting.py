@@ -138,6 +138,8 @@ def _column_lines(roles: Roles) -> Iterator[str]:
         for reason, names in roles.left_out.items():
             remark = f"Left out ({reason}): {', '.join(map(_scalar, names))}"
             yield textwrap.fill(remark, 110, initial_indent="  # ", subsequent_indent="  #   ")
+    if "label" in roles.single:
+        yield "# labels: {wait: 14 days}  # if labels take time; without it, labels that stop coming go unnoticed"
     if roles.task == "binary" and roles.positive not in (None, "1"):
         yield _line(f"positive_class: {_scalar(roles.positive)}", "check this: the class that the model looks for")
     if roles.task == "binary" and "prediction" not in roles.single:

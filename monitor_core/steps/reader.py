@@ -14,6 +14,7 @@ from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Reading, Request, Tally
 from monitor_core.engines.choosing import ROW_BYTES, choose_engine
 from monitor_core.engines.labels import labels_are_in
+from monitor_core.engines.redaction import refuse_personal_segments
 from monitor_core.metrics.measuring import Measured, measure
 from monitor_core.steps.baselines import Comparison
 from monitor_core.steps.inspecting import Inspector
@@ -21,9 +22,10 @@ from monitor_core.store.baselines import digest, source_key
 from monitor_core.store.database import Store
 from monitor_core.store.runs import Progress, Stamp, load_progress
 from monitor_core.summary.checks import CheckResult
+from monitor_core.summary.groups import SchemaChange
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.warehouse.features import find_features
-from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.log import Log, Table
 from monitor_core.warehouse.timestamps import merged
 from monitor_core.windows import Window
 
@@ -61,18 +63,24 @@ class Reader:
         *,
         refresh: bool = False,
     ) -> None:
-        self.monitor = monitor
-        self.now = now
-        self.log = Log(warehouses.source, monitor)
-        named = [monitor.main_baseline, *(policy.baseline for policy in monitor.policies if policy.baseline)]
-        self.comparisons = [Comparison(baseline, self.log, warehouses) for baseline in dict.fromkeys(named)]
-        tables = [comparison.table for comparison in self.comparisons if comparison.table]
         progress = Progress()
         if store and not refresh:
             with store.reading() as connection:
                 progress = load_progress(connection, monitor.name)
         known = progress.feature_types if progress.source_key == source_key(monitor) else {}
+        self.monitor, gone = monitor, _gone_segment_columns(monitor, warehouses, known)
+        if gone:
+            usable = tuple(one for one in monitor.segments if gone.isdisjoint(one.columns))
+            self.monitor = monitor = monitor.model_copy(update={"segments": usable})
+        self.now = now
+        self.log = Log(warehouses.source, monitor)
+        named = [monitor.main_baseline, *(policy.baseline for policy in monitor.policies if policy.baseline)]
+        self.comparisons = [Comparison(baseline, self.log, warehouses) for baseline in dict.fromkeys(named)]
+        tables = [comparison.table for comparison in self.comparisons if comparison.table]
         self.features = find_features(self.log, known, tables)
+        for name in gone - self.features.types.keys():
+            self.features.types[name] = known[name]
+            self.features.changes.append(SchemaChange(name, known[name], None))
         self.engine = choose_engine(self.log, self.features, self._periods([newest]), tables)
         for comparison in self.comparisons:
             comparison.prepare(store, self.features, self.engine, now, refresh=refresh)
@@ -93,6 +101,7 @@ class Reader:
                 own = readings[at :: len(chunk)]
                 against = {}
                 for comparison, some, reading in zip(self.comparisons, requests, own, strict=True):
+                    refuse_personal_segments(self.monitor, reading.summary)
                     comparison.receive(some[at], reading)
                     reading.summary.uncountable = bool(self.log.timestamps and self.log.timestamps.confuses(window))
                     against[comparison.baseline] = measure(reading.summary, metrics)
@@ -171,3 +180,11 @@ class Reader:
                 for version, rows in summary.versions.items()
             ],
         }
+
+
+def _gone_segment_columns(monitor: Monitor, warehouses: Warehouses, known: Mapping[str, str]) -> set[str]:
+    """Those that earlier runs had. Losing one is a schema breach, and must not end the run."""
+    if not (had := {name for one in monitor.segments for name in one.columns if name in known}):
+        return had
+    table = Table(warehouses.source, monitor.source, "log")
+    return {name for name in had if not table.find(name)}

@@ -9,6 +9,7 @@ from monitor_core.alerts.tracking import Tracker
 from monitor_core.config.monitor import Monitor
 from monitor_core.policy.checks import with_checks
 from monitor_core.policy.judging import judge
+from monitor_core.policy.presence import SCHEMA
 from monitor_core.results import Result
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.store import runs
@@ -44,9 +45,13 @@ def record(
     tracker: Tracker | None,
     *,
     force: bool,
+    is_past: bool,
     run_url: str | None = None,
 ) -> Result:
-    """Judge the window and store it, unless that would replace a result whose rows are gone."""
+    """Judge the window and store it, unless that would replace a result whose rows are gone.
+
+    A past window also keeps what it had of any feature that has been dropped or retyped since.
+    """
     monitor, stamp = reader.monitor, observation.stamp
     old = runs.current_run(connection, monitor.name, observation.window)
     is_gone = old and ((old.row_count and not stamp.rows) or (old.baseline_row_count and not stamp.baseline_rows))
@@ -62,10 +67,30 @@ def record(
     if old and tracker is None and not (old.is_final and runs.Stamp(*old.tally).own):
         # Its labels were never judged, so the next run must still find it out of date.
         stamp = replace(stamp, own="")
+    changes = observation.measured.summary.schema_changes
+    stored = (
+        runs.load_result(connection, old, monitor.calendar.zone) if old and changes and is_past and not force else None
+    )
+    lost = _set_aside(observation, stored) if stored else set()
     result = judged(monitor, observation, tracker, as_of=reader.now)
+    if stored and lost:
+        result.take_columns(stored, lost)
     runs.save_run(connection, result, observation.window, stamp, observation.provenance | {"run_url": run_url})
     save_checks(connection, monitor.name, observation.window, result.checks)
     return result
+
+
+def _set_aside(observation: Observation, stored: Result) -> set[str]:
+    """Take out the features that changed only after the window was stored, and name them."""
+    had = {name for summary in stored.summaries for name, column in summary.columns.items() if not column.problem}
+    lost = {change.column for change in observation.measured.summary.schema_changes} & had
+    lost -= {breach.subject.column for breach in stored.crossings if breach.subject.policy == SCHEMA}
+    for measured in observation.second.values():
+        window = measured.summary
+        window.schema_changes = [change for change in window.schema_changes if change.column not in lost]
+        for summary in window.groups:
+            summary.columns = {name: column for name, column in summary.columns.items() if name not in lost}
+    return lost
 
 
 def record_progress(

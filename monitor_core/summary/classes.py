@@ -22,6 +22,8 @@ def class_name(value: object) -> str:
 def check_classes(task: Task, labels: Set[str], predictions: Set[str], scored: Set[str], positive: str | None) -> None:
     """Refuse labels and predictions that do not speak of the same classes."""
     found = f"The labels are {{{listing(labels)}}} and the predictions are {{{listing(predictions)}}}"
+    if task == "binary" and len(predictions) > 2 and sum(name.startswith("0.") for name in predictions) > 1:
+        raise DataError(f"{found}, which look like probabilities. Name that column as columns.score instead.")
     if len(labels | predictions) > MOST_CLASSES:
         raise DataError(f"{found}: more than {MOST_CLASSES:,} classes. If they are quantities, set task: regression.")
     if task == "binary" and len(labels | predictions | {positive}) > 2:

@@ -84,6 +84,8 @@ def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] =
             features.measured.append(Feature(name, kind, not declared and "text" in (now, first), hidden))
         elif was is None:
             left_out.append(name)
+    for name in {name for one in log.monitor.segments for name in one.columns} - kinds.keys():
+        features.types[name] = table.require(name, "segments").values
     if left_out:
         features.notes.append(f"Left out, since they hold neither numbers nor text: {listing(left_out, most=50)}.")
     return features

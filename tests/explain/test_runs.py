@@ -169,9 +169,11 @@ def test_a_hanging_query_holds_up_no_alert(files, webhook_server, monkeypatch):
     assert len(webhook_server.messages) == 1
 
 
-@pytest.mark.parametrize("broken", ["rows.draw", "explaining.find_hotspots", "stored.save_explanation"])
+@pytest.mark.parametrize(
+    "broken", ["explain.rows.draw", "explain.explaining.find_hotspots", "steps.explaining.save_explanation"]
+)
 def test_a_failure_loses_no_run_and_no_alert(files, webhook_server, monkeypatch, broken):
-    monkeypatch.setattr(f"monitor_core.explain.{broken}", lambda *_, **__: int("a secret"))
+    monkeypatch.setattr(f"monitor_core.{broken}", lambda *_, **__: int("a secret"))
     result = monitor_core.run(alerting(files, webhook_server), as_of=day(30))
     assert (result.revision, len(webhook_server.messages)) == (1, 1)
     assert "a secret" not in json.dumps(result.as_json())

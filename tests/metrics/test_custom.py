@@ -88,3 +88,7 @@ def test_metrics_that_are_off_or_do_not_suit_are_left_out():
     ]
     table = evaluate(make_log(days=1), task="binary", label="label", prediction="prediction", custom_metrics=custom)
     assert {one["name"] for one in custom} & set(table.metrics.index) == {"hidden"}
+
+
+def test_an_expression_over_another_tasks_metrics_says_so():
+    assert "is for regression" in with_expressions(spread="rmse / mae").loc["spread", "reason"]

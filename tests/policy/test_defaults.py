@@ -320,3 +320,22 @@ def test_labels_that_stop_arriving_breach_once_their_wait_is_over(play):
     log = spoil(make_log(), "label", lambda values: values * float("nan"))
     assert not play.night(log, now=31, labels={"wait": "2 days"}).breaches
     assert play.night(log, now=32, labels={"wait": "2 days"}).breaches == {("labels", "label")}
+
+
+def test_scattered_bad_nights_do_not_hide_the_next(play):
+    log = make_log(rows=400)
+    for number in (8, 13, 17, 22, 29):
+        log = spoil(log, "label", lambda labels: labels.to_numpy()[::-1], number, number)
+    assert play.night(log).on("performance").severity == "critical"
+
+
+def test_a_young_logs_first_weekend_is_ordinary(play):
+    log = make_log(days=9)
+    log = log[(log["id"] >= 3 * 200) & ((log["ts"].dt.weekday < 5) | (log["id"] % 5 < 3))]
+    assert not play.night(log, on=8).breaches
+
+
+def test_a_join_that_matches_nothing_breaches(play):
+    log = make_log()
+    place = play.files.write(log[["id", "label"]].assign(id=-1 - log["id"]), "outcomes")
+    assert "labels.join" in play.night(log, labels=place | {"wait": "1 day"}).on("labels", "label").change

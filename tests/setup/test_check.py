@@ -87,3 +87,21 @@ def test_a_folder_is_checked_file_by_file(files, tmp_path):
     outcome = command("check", tmp_path, "--json")
     assert (outcome.status, [report["status"] for report in outcome.json]) == (2, ["warning", "error"])
     assert "is named 'test' too" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"labels": {"path": "log.parquet", "join": {"id": "amount"}}}, "Check labels.join"),
+        ({"threshold": 50, "columns": {"prediction": None}}, "so 50 parts none"),
+        ({"policies": [{"name": "p", "metric": "rocauc", "compare": "relative", "warning": 5}]}, "write 0.05"),
+        (
+            {"segments": "city", "policies": [{"name": "p", "metric": "psi", "warning": 9, "segments": "city=OSLO"}]},
+            "city=OSLO",
+        ),
+    ],
+)
+def test_settings_that_watch_nothing_are_pointed_out(files, settings, warning):
+    files.write(LOG.assign(amount=-LOG["amount"]))
+    status, found = checked(files.file(**settings))
+    assert (status, any(warning in text for text in found["warning"])) == (0, True)
