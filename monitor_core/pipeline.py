@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 
 from monitor_core.alerts.delivery import announce_failure, deliver
 from monitor_core.alerts.tracking import MessageContext, Tracker
+from monitor_core.config.fields import Connections
 from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import moment_from
@@ -18,7 +19,7 @@ from monitor_core.steps.reader import Observation, Reader
 from monitor_core.steps.recording import judged, record, record_progress
 from monitor_core.store import runs
 from monitor_core.store.database import Store
-from monitor_core.warehouse.connecting import Connections, Warehouses
+from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 
 MOST_WINDOWS = 20_000
@@ -54,9 +55,10 @@ def run(
             result = measure_and_judge(
                 monitor, opened, moment, catch_up=as_of is None, notify=notify, force=force, connections=connections
             )
-        except DriftlineError as error:
+        except Exception as error:
             if as_of is None and notify and monitor.notify:
-                announce_failure(monitor, opened, monitor.window_as_of(moment), str(error), connections=connections)
+                cause = str(error) if isinstance(error, DriftlineError) else f"{type(error).__name__}: {error}"
+                announce_failure(monitor, opened, monitor.window_as_of(moment), cause, connections=connections)
             raise
         explained = explain(monitor, opened, moment, connections=connections, result=result)
         on_stored(result)

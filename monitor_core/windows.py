@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 Unit = Literal["hour", "day", "week", "month", "quarter", "year"]
 
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _DAY = timedelta(days=1)
 _HOUR = timedelta(hours=1)
 _TICK = timedelta(microseconds=1)
@@ -97,7 +97,7 @@ class Calendar:
         """The window on the same dates some years earlier; for weeks, the nearest one."""
         day = self._date(window.start)
         days = (day - _add_months(day, -12 * years)).days
-        if self.unit not in _MONTHS:
+        if self.unit not in MONTHS_IN:
             return [self._days_earlier(window, 7 * round(days / 7) if self.unit == "week" else days)]
         start = self.instant(day - timedelta(days))
         period = Window(start, self._shift(start, 1, self.unit))
@@ -132,15 +132,15 @@ class Calendar:
         day = local.date()
         if unit == "week":
             day -= timedelta((day.weekday() - self.first_weekday) % 7)
-        elif unit in _MONTHS:
-            day = _add_months(day.replace(day=1), -((day.month - self.first_month) % _MONTHS[unit]))
+        elif unit in MONTHS_IN:
+            day = _add_months(day.replace(day=1), -((day.month - self.first_month) % MONTHS_IN[unit]))
         return self.instant(day)
 
     def _shift(self, edge: datetime, count: int, unit: Unit) -> datetime:
         if unit == "hour":
             return self._floor(edge + count * _HOUR + _HOUR / 2, unit)
-        if unit in _MONTHS:
-            return self.instant(_add_months(self._date(edge), count * _MONTHS[unit]))
+        if unit in MONTHS_IN:
+            return self.instant(_add_months(self._date(edge), count * MONTHS_IN[unit]))
         return self.instant(self._date(edge) + count * (7 if unit == "week" else 1) * _DAY)
 
     def _days(self, window: Window) -> timedelta:

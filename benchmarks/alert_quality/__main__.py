@@ -1,7 +1,6 @@
 """How often the default policies cry wolf on real logs, and how many injected faults they catch.
 
-    make bench-alerts
-    python benchmarks/alert_quality [MONITOR_FILE ...] [--evidently PYTHON]
+    make bench-alerts ARGS="[MONITOR_FILE ...] [--evidently PYTHON]"
 
 Evidently 0.7.23 needs pandas below 3, so PYTHON is that of an environment of its own.
 """

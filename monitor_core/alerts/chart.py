@@ -23,6 +23,8 @@ def trend(
     """Bars, oldest first. With no history the baseline stands in for it, and with neither there is no chart."""
     _, model, segment, column = incident.subject
     metric = incident.metric if incident.metric in monitor.registry else _STAND_INS.get(incident.metric, "")
+    if column in monitor.columns.redact and metric in monitor.registry and monitor.registry[metric].reveals_values:
+        return None
     until = incident.closed_at or incident.window.end
     recent = (
         sa.select(runs.c.id, runs.c.window_end)

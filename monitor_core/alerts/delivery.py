@@ -15,6 +15,7 @@ from monitor_core.alerts.message import Message, one_line
 from monitor_core.alerts.tracking import rules_of
 from monitor_core.alerts.transport import SendError
 from monitor_core.config.channels import RUN_FAILED, Channel, by_name, checked_url
+from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import DriftlineError, UnavailableError
 from monitor_core.secrets import mask
@@ -22,9 +23,6 @@ from monitor_core.store import outbox
 from monitor_core.store.database import Store
 from monitor_core.store.schema.alerts import outages
 from monitor_core.windows import Window
-
-Connections = Callable[[str], str]
-"""Turns the id of an Airflow connection into a URL."""
 
 BACK_OFF_SECONDS = (0.5, 2.0)
 LONGEST_WAIT_SECONDS = 30

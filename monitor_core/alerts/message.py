@@ -88,7 +88,11 @@ class Notice:
         zone = monitor.calendar.zone
         since, last = incident.since.describe(zone), incident.window.describe(zone)
         change = incident.change or incident.metric
-        facts = [f"policy {incident.subject.policy}"]
+        facts, content = [f"policy {incident.subject.policy}"], incident.as_json(zone)
+        if news not in ONGOING and incident.subject.column in monitor.columns.redact:
+            # Its last breach may have been worded before the column was redacted.
+            change = incident.metric
+            content |= {"change": change, "value": None, "threshold": None}
         if news in ONGOING:
             facts = [*_threshold(monitor, incident), *facts]
             if incident.subject.policy == NO_DATA and incident.subject.model is not None:
@@ -103,9 +107,7 @@ class Notice:
             elif news == "recovered":
                 change = f"back in order (last breach: {change})"
         facts.append(f"incident {incident.id}")
-        return cls(
-            news, describe(incident.subject), one_line(change), one_line(" · ".join(facts)), incident.as_json(zone)
-        )
+        return cls(news, describe(incident.subject), one_line(change), one_line(" · ".join(facts)), content)
 
     @property
     def tone(self) -> Tone:

@@ -19,7 +19,7 @@ def news_for(name: str, channel: Channel, incident: Incident, happened: Set[Even
     if incident.state != "open":
         if heard:
             return incident.state
-        return "passed" if "opened" in happened and channel.wants(policy, incident.peak) else None
+        return "passed" if happened & {"opened", "escalated"} and channel.wants(policy, incident.peak) else None
     if incident.acknowledged or not channel.wants(policy, incident.severity):
         return None
     if not heard:

@@ -118,7 +118,10 @@ class Tracker:
         changed = dict.fromkeys((*self._loaded, *ledger.touched))
         told = self.dispatch(by_name(monitor.notify))
         save_ledger(connection, monitor.name, ledger, changed, events)
-        connection.execute(outages.update().where(outages.c.monitor == monitor.name).values(has_run_since=True))
+        mended = outages.update().where(
+            outages.c.monitor == monitor.name, outages.c.failed_until <= self._newest[0].end
+        )
+        connection.execute(mended.values(has_run_since=True))
         self._loaded = list(ledger.live.values())
 
         endings = {event.incident: event.detail for event in events}

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import getpass
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
+from monitor_core.actors import system_user
 from monitor_core.cli.options import File, Json, StoreOption, airflow_connections
 from monitor_core.cli.output import print_json
 from monitor_core.errors import ConfigError, suggest
@@ -108,7 +107,7 @@ def acknowledge(numbers: Numbers, note: Note = "", store: StoreOption = None, as
 
     with _changing(numbers, store, as_json=as_json) as (opened, each):
         for number in each:
-            incidents.acknowledge(opened, number, actor=_user(), note=note)
+            incidents.acknowledge(opened, number, actor=system_user(), note=note)
 
 
 @app.command()
@@ -127,7 +126,9 @@ def mute(
     moment = moment_from(until, "--until")
     with _changing(numbers, store, as_json=as_json, open_only=False) as (opened, each):
         for number, zone in each.items():
-            incidents.mute(opened, number, Calendar(zone).instant(moment).astimezone(zone), actor=_user(), note=note)
+            incidents.mute(
+                opened, number, Calendar(zone).instant(moment).astimezone(zone), actor=system_user(), note=note
+            )
 
 
 @app.command()
@@ -137,7 +138,7 @@ def unmute(numbers: Numbers, store: StoreOption = None, as_json: Json = False) -
 
     with _changing(numbers, store, as_json=as_json, open_only=False) as (opened, each):
         for number in each:
-            incidents.mute(opened, number, None, actor=_user())
+            incidents.mute(opened, number, None, actor=system_user())
 
 
 @app.command()
@@ -147,7 +148,7 @@ def accept(numbers: Numbers, note: Note = "", store: StoreOption = None, as_json
 
     with _changing(numbers, store, as_json=as_json) as (opened, each):
         for number in each:
-            incidents.accept(opened, number, actor=_user(), note=note)
+            incidents.accept(opened, number, actor=system_user(), note=note)
 
 
 @app.command()
@@ -184,13 +185,10 @@ def test(
 @contextmanager
 def _opened(url: str | None, monitor: str | None = None) -> Iterator[tuple[Store, dict[str, ZoneInfo]]]:
     """The store and its monitors' zones. A mistyped path or name must not read as "no incidents"."""
-    from monitor_core.store.database import Store, store_url
+    from monitor_core.store.database import Store
     from monitor_core.store.incidents import zones
 
-    place = store_url(url)
-    if place.get_backend_name() == "sqlite" and not Path(place.database or "").is_file():
-        raise ConfigError(f"There is no store at {place.database}. Name one with --store, or run a monitor first.")
-    with Store(url) as store:
+    with Store.existing(url) as store:
         with store.reading() as connection:
             known = zones(connection)
         if monitor is not None and monitor not in known:
@@ -263,11 +261,3 @@ def _plain_row(row: Any, zone: ZoneInfo | None) -> dict[str, Any]:
 
 def _short(moment: str) -> str:
     return moment[:16].replace("T", " ").removesuffix(" 00:00")
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        # A container's user may have a number and no name.
-        return "unknown"

@@ -22,7 +22,8 @@ def check(
     from rich.console import Console
 
     from monitor_core.cli.display import plain
-    from monitor_core.config.loading import load, monitor_files
+    from monitor_core.config.defaults import monitor_files
+    from monitor_core.config.loading import load
     from monitor_core.errors import ConfigError
     from monitor_core.setup import checking
 

@@ -26,7 +26,8 @@ def serve(
     require("fastapi", extra="dashboard")
     import socket
 
-    from monitor_core.dashboard.access import LoopbackGate, TokenGate, is_loopback
+    from monitor_core.config.channels import is_loopback
+    from monitor_core.dashboard.access import LoopbackGate, TokenGate
     from monitor_core.dashboard.app import create_app
     from monitor_core.store.database import Store
 
@@ -73,12 +74,9 @@ def report(
 def write_report(name: str, target: Path, *, store: str | os.PathLike[str] | None, windows: int = 90) -> None:
     from monitor_core.dashboard.records import Record
     from monitor_core.dashboard.report import report as render
-    from monitor_core.store.database import Store, store_url
+    from monitor_core.store.database import Store
 
-    url = store_url(store)
-    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
-        raise ConfigError(f"There is no store at {url.database}. Run or backfill the monitor first, or give --store.")
-    with Store(store) as opened, opened.reading() as connection:
+    with Store.existing(store) as opened, opened.reading() as connection:
         content = render(Record.find(connection, name), windows, datetime.now(UTC))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

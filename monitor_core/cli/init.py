@@ -1,6 +1,5 @@
 """`driftline init`: a first monitor file, from a look at the table."""
 
-import re
 import shlex
 from datetime import UTC, datetime, time
 from enum import StrEnum
@@ -43,13 +42,14 @@ def init(
 ) -> None:
     """Look at a table or at files, and write a monitor file for them."""
     from monitor_core.config.defaults import is_defaults
+    from monitor_core.config.monitor import as_monitor_name
     from monitor_core.setup.drafting import draft
 
     if bool(path) + bool(url) + bool(connection) != 1 or bool(path) + bool(table) + bool(query) != 1:
         raise ConfigError("Give a path to Parquet or CSV files, or --url with either --table or --query.")
     if path and "://" in path:
         raise ConfigError("A path names local files. For a database, give --url with --table or --query.")
-    name = name or _name(output.stem if output else table.rpartition(".")[2] if table else _stem(path or ""))
+    name = name or as_monitor_name(output.stem if output else table.rpartition(".")[2] if table else _stem(path or ""))
     file = output or Path(f"{name}.yaml")
     if is_defaults(file):
         raise ConfigError(f"{file} is kept for what a folder's monitors share. Give another with --output.")
@@ -102,7 +102,3 @@ def _csv_settings(pairs: list[str]) -> dict[str, Any]:
 def _stem(path: str) -> str:
     """The file's name; for a pattern, that of its folder."""
     return next((part.partition(".")[0] for part in reversed(Path(path).absolute().parts) if "*" not in part), "")
-
-
-def _name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("_.-")[:200] or "monitor"

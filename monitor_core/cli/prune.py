@@ -1,7 +1,6 @@
 """`driftline prune`: the only command that deletes history."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,7 +22,7 @@ def prune(
     """Delete results, closed incidents and sent messages that are older than a retention period."""
     from monitor_core.config.fields import parse_duration
     from monitor_core.store import pruning
-    from monitor_core.store.database import Store, store_url
+    from monitor_core.store.database import Store
 
     try:
         period = parse_duration(keep)
@@ -32,10 +31,8 @@ def prune(
     if period.days < 1:
         # Someone who writes 6m may mean months.
         raise ConfigError(f"--keep: {keep!r} is less than a day. Write it in days or weeks, like '180 days'.")
-    url, now = store_url(store), datetime.now(UTC)
-    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
-        raise ConfigError(f"There is no store at {url.database}. Name it with --store.")
-    with Store(store) as opened:
+    now = datetime.now(UTC)
+    with Store.existing(store) as opened:
         with opened.reading() as connection:
             names = pruning.stored_monitors(connection)
         if monitor and monitor not in names:

@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -22,6 +21,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from monitor_core import pipeline
+from monitor_core.cli.dashboard import write_report
 from monitor_core.cli.display import plain, table
 from monitor_core.cli.output import progress
 from monitor_core.demo.folder import MONITORS, Folder
@@ -145,10 +145,7 @@ def _show_panel(title: str, lines: list[str]) -> None:
 
 def _suggest(folder: Folder) -> None:
     file, report = folder.file(MONITORS[0]), folder.path / "report.html"
-    arguments = ["report", str(file), "--output", str(report), "--store", str(folder.store)]
-    made = subprocess.run([sys.executable, "-m", "monitor_core.cli", *arguments], capture_output=True, text=True)
-    if made.returncode:
-        raise DataError(f"The report could not be made. {made.stderr}")
+    write_report(MONITORS[0], report, store=folder.store)
     _heading("5. What to try next")
     driftline = "driftline" if shutil.which("driftline") else _shown(Path(sys.executable).with_name("driftline"))
     store = f"--store {_shown(folder.store)}"

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from monitor_core.config.fields import Duration, Many, Section
-from monitor_core.windows import Calendar
+from monitor_core.windows import MONTHS_IN, Calendar
 
 _PRESETS = {
     "@hourly": "0 * * * *",
@@ -92,6 +92,6 @@ def default_schedule(calendar: Calendar, delay: timedelta, *, after_assets: bool
         return f"{time} * * *"
     if calendar.unit == "week":
         return f"{time} * * {(calendar.first_weekday + 1 + offset.days) % 7}"
-    step = {"month": 1, "quarter": 3, "year": 12}[calendar.unit]
+    step = MONTHS_IN[calendar.unit]
     months = ",".join(str(month) for month in range(1, 13) if (month - calendar.first_month) % step == 0)
     return f"{time} {1 + offset.days} {'*' if step == 1 else months} *"

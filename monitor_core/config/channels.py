@@ -58,7 +58,7 @@ def checked_url(kind: Kind, url: str) -> str:
             )
         if any(key != "from" for key, _ in parse_qsl(parts.query, keep_blank_values=True)):
             raise ValueError("A mail server's URL takes no option but ?from=. Percent-encode a ? in the password.")
-    elif not parts or not (parts.scheme == "https" or (parts.scheme == "http" and _is_loopback(parts.hostname))):
+    elif not parts or not (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))):
         raise ValueError("A webhook's URL must start with https://, or with http:// for localhost.")
     elif not re.fullmatch(r"[!-~]+", url):
         raise ValueError("A webhook's URL cannot hold spaces or letters outside ASCII. Percent-encode them.")
@@ -75,7 +75,7 @@ def _split(url: str) -> SplitResult | None:
         return None
 
 
-def _is_loopback(host: str | None) -> bool:
+def is_loopback(host: str | None) -> bool:
     try:
         return host == "localhost" or ip_address(host or "").is_loopback
     except ValueError:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from monitor_core.config.channels import routing_problems
 from monitor_core.config.expectations import expectation_problems
+from monitor_core.config.fields import folded
 from monitor_core.config.policies import policy_problems
 from monitor_core.errors import listing
 from monitor_core.metrics.curves import CURVES
@@ -64,6 +66,8 @@ def _labels(monitor: Monitor) -> Iterator[str]:
         yield "labels.join: Labels in another table need columns.id, or join: {ours: theirs}."
     if labels.is_given and bool(labels.path) != bool(monitor.source.path):
         yield "labels: They are joined in the warehouse, so give a path for a file source and a table for a database."
+    if monitor.task == "regression" and not re.fullmatch(r"-?\d+(\.\d+)?", labels.missing_means or "0"):
+        yield f"labels.missing_means: A regression's label is a number, not {labels.missing_means!r}."
     if labels.model_fields_set and not monitor.label_column:
         yield "columns.label: Name the label column, or remove the labels section."
 
@@ -71,11 +75,11 @@ def _labels(monitor: Monitor) -> Iterator[str]:
 def _segments(monitor: Monitor) -> Iterator[str]:
     columns = monitor.columns
     named = [name for segmentation in monitor.segments for name in segmentation.columns]
-    for name in [*named, columns.model, columns.version]:
-        if name in columns.redact or name in columns.exclude:
+    for name in filter(None, [*named, columns.model, columns.version]):
+        if folded(name) in map(folded, (*columns.redact, *columns.exclude)):
             yield f"columns: {name!r} names segments, models or versions in results, so it cannot be hidden."
     for name in columns.redact:
-        if name in columns.outputs:
+        if folded(name) in map(folded, columns.outputs):
             yield f"columns.redact: Only features can be redacted, and {name!r} is an output or the label."
     if monitor.label_column in named:
         yield "segments: The label cannot split the rows, because it changes as labels arrive."

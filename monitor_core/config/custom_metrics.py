@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from monitor_core.config.fields import Many, Section, Word
 from monitor_core.summary.groups import Task
 
+Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+
 
 class CustomMetric(Section):
     """An expression over other metrics, or a Python function of the window's rows."""
@@ -15,7 +17,7 @@ class CustomMetric(Section):
     """Letters, digits and underscores."""
     expression: Annotated[str, Field(max_length=1000)] | None = None
     """Arithmetic over other metrics, such as `rmse / mae`."""
-    function: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    function: Function | None = None
     """`module:function`, found beside the monitor file or on the Python path."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the function."""

@@ -1,9 +1,11 @@
 """The base of every section of a monitor file, and the value types that they share."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, TypeVar
+from unicodedata import normalize
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
@@ -12,7 +14,7 @@ from monitor_core.summary.classes import class_name
 
 T = TypeVar("T")
 
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) *([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST = timedelta(days=3660)
 
@@ -26,6 +28,10 @@ class UnknownKey:
 
     def sentence(self) -> str:
         return f"Unknown key {self.key!r}. {suggest(self.key, self.known)}"
+
+
+Connections = Callable[[str], str]
+"""Turns an Airflow connection id into a URL. The Airflow plugin supplies it."""
 
 
 class Section(BaseModel):
@@ -68,6 +74,11 @@ def parse_duration(given: object) -> timedelta:
     if not match or (seconds := float(match[1]) * _SECONDS[match[2][0]]) > _LONGEST.total_seconds():
         raise ValueError(f"{given!r} is not a duration of up to ten years. Write it like '2 hours' or '14 days'.")
     return timedelta(seconds=seconds)
+
+
+def folded(name: str) -> str:
+    """Column names match in any letter case."""
+    return normalize("NFKC", name).strip().casefold()
 
 
 def lower_case(given: object) -> object:

@@ -9,13 +9,11 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from monitor_core.config.defaults import defaults_beside, is_defaults, monitor_files, with_defaults
+from monitor_core.config.defaults import defaults_beside, is_defaults, with_defaults
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError, described
 from monitor_core.errors import ConfigError
 from monitor_core.secrets import MASK, SECRET_NAME, mask_setting
-
-__all__ = ["build", "load", "monitor_files", "parse_settings", "read_settings"]
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
@@ -196,4 +194,4 @@ def _masked(value: Any, *, secret: bool = False) -> Any:
 
 def _is_secret(key: str) -> bool:
     """A custom metric's parameters may hold one too."""
-    return key in _SECRET_KEYS or bool(re.fullmatch(rf"(\w+_)?{SECRET_NAME}", key, re.IGNORECASE))
+    return key in _SECRET_KEYS or bool(re.search(SECRET_NAME, key, re.IGNORECASE))

@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 from monitor_core.config.airflow import AirflowSettings, CronLine, default_schedule
 from monitor_core.config.channels import Channels, DashboardUrl
 from monitor_core.config.columns import BinChoice, BinCount, Columns, Segmentation
-from monitor_core.config.custom_metrics import CustomMetric
+from monitor_core.config.custom_metrics import CustomMetric, Function
 from monitor_core.config.expectations import Check, Expectation, checks_of
-from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, lower_case
+from monitor_core.config.fields import ClassName, Duration, Many, Section, Word, folded, lower_case
 from monitor_core.config.memory import default_memory_mb
 from monitor_core.config.policies import Policy, Sensitivity
 from monitor_core.config.sources import Baseline, FilePath, Labels, Source
@@ -29,8 +29,6 @@ from monitor_core.windows import Calendar, Unit, Window
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WINDOWS = (*get_args(Unit), "week_to_date", "month_to_date", "quarter_to_date", "year_to_date")
-
-Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
 _ROLLING = re.compile(r"([1-9]\d{0,3}) *(hour|day|week)s?")
 
@@ -51,6 +49,11 @@ def _zone(name: str) -> str:
 def _month(given: object) -> object:
     short = str(given)[:3].lower()
     return MONTHS.index(short) + 1 if short in MONTHS else given
+
+
+def as_monitor_name(text: str) -> str:
+    """The nearest valid name. A long text keeps its end, where paths differ."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text)[-200:].strip("_.-") or "monitor"
 
 
 class Monitor(Section):
@@ -171,7 +174,8 @@ class Monitor(Section):
     def output_roles(self) -> dict[str, Role]:
         """The outputs and the label by their names in results. A prediction made from scores is `prediction`."""
         columns = self.columns
-        roles: dict[str, Role] = {columns.prediction or "prediction": "prediction"} if self.task != "data" else {}
+        made = "predicted_class" if "prediction" in (*columns.outputs, *columns.features) else "prediction"
+        roles: dict[str, Role] = {columns.prediction or made: "prediction"} if self.task != "data" else {}
         roles |= dict.fromkeys(columns.score_columns, "score")
         return roles | ({self.label_column: "label"} if self.label_column else {})
 
@@ -182,6 +186,11 @@ class Monitor(Section):
     def needs_history(self, group: Group) -> bool:
         """Whether the group's baseline is summarised period by period too, to learn what is ordinary."""
         return not group.segment or any(policy.calibrate and policy.watches(group) for policy in self.policies)
+
+    @property
+    def label_join(self) -> dict[str, str]:
+        """Each column of the source with its match in the labels' own table, if they have one."""
+        return (self.labels.join or {key: key for key in self.columns.id}) if self.labels.is_given else {}
 
     @property
     def lookback(self) -> timedelta:
@@ -213,7 +222,9 @@ class Monitor(Section):
         return []
 
     def bins_for(self, column: str) -> int | tuple[float, ...]:
-        return self.bins if isinstance(self.bins, int) else self.bins.get(column, 10)
+        if isinstance(self.bins, int):
+            return self.bins
+        return next((choice for name, choice in self.bins.items() if folded(name) == folded(column)), 10)
 
     @cached_property
     def inputs(self) -> frozenset[Input]:

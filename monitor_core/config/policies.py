@@ -175,10 +175,8 @@ def _columns(monitor: Monitor, policy: Policy, metric: Metric) -> Iterator[str]:
         if policy.columns or policy.aggregate:
             yield f"columns: {metric.name} is a metric of the whole model. Leave out columns and aggregate."
         return
-    listed = {*(columns.numeric or ()), *(columns.categorical or ())}
-    known = {*listed, *columns.outputs, *filter(None, [monitor.label_column])}
-    if columns.score and not columns.prediction:
-        known.add("prediction")
+    listed = set(columns.features)
+    known = {*listed, *monitor.output_roles}
     for name in (*(policy.columns or ()), *policy.weights):
         kind = "numeric" if name in (columns.numeric or ()) else "categorical" if name in listed else None
         if name in columns.exclude or name == columns.timestamp or (listed and name not in known):

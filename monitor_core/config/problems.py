@@ -15,6 +15,7 @@ _PATTERNS = {
     "name": "Use letters, digits, dots, dashes and underscores, with no spaces",
     "custom_metrics.name": "Use letters, digits and underscores",
     "custom_metrics.function": "Write it as module:function",
+    "predict": "Write it as module:function",
     "notify.name": "Use one line of up to 100 characters",
 }
 _WANTED = {

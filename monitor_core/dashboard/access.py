@@ -1,8 +1,6 @@
 """Who may see and change what. Airflow brings its own rules; those here are for `driftline serve`."""
 
-import getpass
 import hmac
-import ipaddress
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +8,9 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
+
+from monitor_core.actors import system_user
+from monitor_core.config.channels import is_loopback
 
 COOKIE = "driftline_session"
 
@@ -52,7 +53,7 @@ class LoopbackGate:
     async def admit(self, request: Request) -> Viewer:
         with suppress(ValueError):
             if is_loopback(urlsplit(f"//{request.headers.get('host', '')}").hostname or ""):
-                return Owner(_system_user())
+                return Owner(system_user())
         raise HTTPException(403, "Open the dashboard as localhost, or serve it with a token.")
 
     def sign_in(self, request: Request) -> str:
@@ -84,12 +85,6 @@ class TokenGate:
         )
 
 
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
 def refuse_cross_site(request: Request) -> None:
     """Browsers say where a request comes from; a program sends neither header, and has no cookies to abuse."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
@@ -99,10 +94,3 @@ def refuse_cross_site(request: Request) -> None:
         is_own = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not is_own:
         raise HTTPException(403, "A change must come from the dashboard's own pages.")
-
-
-def _system_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "dashboard"

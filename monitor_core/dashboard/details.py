@@ -5,22 +5,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor_core.dashboard.privacy import Privacy, common_values, settings
+from monitor_core.dashboard.privacy import Privacy, common_values
 from monitor_core.dashboard.records import Json, NotFoundError, Record, in_segment
 from monitor_core.dashboard.trends import metric_names, versions
 from monitor_core.metrics.curves import CURVES, curve, histogram
 from monitor_core.metrics.measuring import REDACTED
 from monitor_core.store.explanations import load_explanation
-from monitor_core.store.runs import of_window
-from monitor_core.store.schema.base import storable
-from monitor_core.store.schema.runs import breaches, measurements, runs
+from monitor_core.store.schema.base import in_window, storable
+from monitor_core.store.schema.runs import MEASUREMENT_COLUMNS, breaches, measurements, runs
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.groups import Segment, Summary
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.windows import Window
 
-_FIELDS = [one.label("column") if one.name == "column_name" else one for one in measurements.c if one.name != "run_id"]
-MEASUREMENT_FIELDS = [one.name for one in _FIELDS]
+MEASUREMENT_FIELDS = [one.name for one in MEASUREMENT_COLUMNS]
 _IN_FEATURE_LIST = ("psi", "js", "mean", "null_rate")
 _CLASS_KEYS = ("class", "label", "prediction")
 
@@ -29,7 +27,7 @@ def run(record: Record, number: int) -> Json:
     row, privacy = record.run(number), Privacy(record)
     made = row.provenance
     window = Window(row.window_start, row.window_end)
-    revisions = sa.select(*runs.c["id", "revision", "created_at"]).where(of_window(record.name, window))
+    revisions = sa.select(*runs.c["id", "revision", "created_at"]).where(in_window(runs, record.name, window))
     explanation = load_explanation(record.connection, record.name, window)
     crossed = record.connection.execute(breaches.select().where(breaches.c.run_id == number))
     return record.window_json(row) | {
@@ -43,11 +41,11 @@ def run(record: Record, number: int) -> Json:
         "as_of": made["as_of"],
         "baseline": made["baseline"] | {"rows": row.baseline_row_count},
         "versions": versions(made["versions"]),
-        "settings": settings(made["definition"]),
+        "settings": made["definition"],
         "run_url": made.get("run_url"),
         "notes": made["notes"],
         "unjudged": made["unjudged"],
-        "explanation": explanation and privacy.explanation(explanation).as_json(),
+        "explanation": explanation and privacy.explanation(explanation, number).as_json(),
         "breaches": sorted(
             (privacy.finding(_breach(one), number) for one in crossed), key=lambda one: one["severity"] != "critical"
         ),
@@ -108,7 +106,7 @@ def columns(record: Record, number: int, segment: Segment, name: str | None) -> 
 
 def measured(privacy: Privacy, number: int, *which: sa.ColumnElement[bool]) -> Iterator[Json]:
     """A run's measurements, but for those of segments too small to name."""
-    query = sa.select(*_FIELDS).where(measurements.c.run_id == number, *which)
+    query = sa.select(*MEASUREMENT_COLUMNS).where(measurements.c.run_id == number, *which)
     named = {(), *privacy.segments(number)}
     for row in privacy.record.connection.execute(query).all():
         one = dict(zip(MEASUREMENT_FIELDS, row, strict=True))

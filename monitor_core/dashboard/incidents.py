@@ -10,7 +10,7 @@ from monitor_core.errors import ConfigError
 from monitor_core.policy.incidents import Incident
 from monitor_core.store import incidents as stored
 from monitor_core.store.outbox import delivery_log
-from monitor_core.store.runs import of_window
+from monitor_core.store.schema.base import in_window
 from monitor_core.store.schema.runs import runs
 
 MOST_LISTED = 500
@@ -74,7 +74,7 @@ def deliveries(record: Record) -> Json:
 
 
 def _run_of(record: Record, found: Incident) -> int | None:
-    current = sa.select(runs.c.id).where(of_window(record.name, found.window), runs.c.is_current)
+    current = sa.select(runs.c.id).where(in_window(runs, record.name, found.window), runs.c.is_current)
     run: int | None = record.connection.scalar(current)
     return run
 

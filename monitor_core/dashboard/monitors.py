@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from monitor_core.dashboard.health import STATUSES, Troubles, health
-from monitor_core.dashboard.privacy import Privacy, settings
+from monitor_core.dashboard.privacy import Privacy
 from monitor_core.dashboard.records import Json, Record, Span
 from monitor_core.store.schema.runs import measurements, runs, summaries
 from monitor_core.summary.groups import describe_segment
@@ -55,7 +55,7 @@ def monitor(record: Record, now: datetime) -> Json:
     segments = privacy.segments(record.newest_with_rows) if record.newest_with_rows else []
     return health(record, next(iter(record.windows(Span(most=1))), None), Troubles.load(connection), now) | {
         "file": record.row.file,
-        "settings": settings(record.row.definition),
+        "settings": record.row.definition,
         "timezone": record.row.timezone,
         "schedule": record.outline["schedule"],
         "stored_windows": count,

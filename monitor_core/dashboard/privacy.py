@@ -1,12 +1,9 @@
 """What may leave the store. It holds rare values, and older runs may hold those of a column redacted since."""
 
 import json
-import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +11,6 @@ from monitor_core.dashboard.records import Json, Record
 from monitor_core.metrics.curves import OTHER
 from monitor_core.metrics.measuring import REDACTED
 from monitor_core.metrics.registry import BUILT_IN
-from monitor_core.secrets import MASK
 from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
 from monitor_core.summary.explanations import Explanation, Hotspot
@@ -24,7 +20,6 @@ RARE = "(rare value)"
 SHOWN_VALUES = 30
 
 REVEALING = frozenset(metric.name for metric in BUILT_IN if metric.reveals_values)
-_SECRET_KEY = re.compile(r"password|passwd|secret|token|api_?key|credential", re.IGNORECASE)
 
 
 @dataclass
@@ -80,15 +75,21 @@ class Privacy:
         is_unsafe = column in self.record.outline["redact"] and column in self.once_open
         return f"not described, as {REDACTED}" if is_unsafe else text
 
-    def explanation(self, explanation: Explanation) -> Explanation:
-        """Without the hotspots of columns that have been redacted since, and the sentences that may quote them."""
+    def explanation(self, explanation: Explanation, run: int) -> Explanation:
+        """Without rare classes, the hotspots of columns that have been redacted since, and sentences on those."""
 
         def is_safe(spot: Hotspot) -> bool:
             measured = spot.measure if spot.kind == "drift" else ""
             return not any(name in spot.columns or f" {name} " in f" {measured} " for name in self.redacted)
 
         models = [replace(model, hotspots=list(filter(is_safe, model.hotspots))) for model in explanation.models]
-        return explanation if models == explanation.models else replace(explanation, models=models, sentences=[])
+        sentences = explanation.sentences if models == explanation.models else []
+        for summary in self.record.summaries(run, ()) if any(model.classes for model in models) else ():
+            names = self.class_names(summary)
+            for at, model in enumerate(models):
+                if model.model == summary.group.model:
+                    models[at] = replace(model, classes=[names.get(name, name) for name in model.classes])
+        return replace(explanation, models=models, sentences=sentences)
 
     def class_names(self, summary: Summary) -> dict[str, str]:
         """Stand-ins for the rare classes that the monitor file does not itself name."""
@@ -129,10 +130,3 @@ def common_values(column: ColumnSummary) -> list[Json]:
     ]
     rest = {side: profile.count - sum(row[side] or 0 for row in rows) for side, profile in sides.items()}
     return [*rows, {"value": OTHER, **rest}] if totals and any(rest.values()) else rows
-
-
-def settings(value: Any) -> Any:
-    """A stored definition, also without what a custom metric's parameters call a secret."""
-    if isinstance(value, Mapping):
-        return {key: MASK if _SECRET_KEY.search(key) else settings(item) for key, item in value.items()}
-    return [settings(item) for item in value] if isinstance(value, list) else value

@@ -13,6 +13,7 @@ from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.store.packing import unpack
+from monitor_core.store.schema.base import LARGEST_ID
 from monitor_core.store.schema.runs import monitors, runs, summaries
 from monitor_core.summary.groups import Segment, Summary
 from monitor_core.windows import Calendar, Window
@@ -22,7 +23,6 @@ Json = dict[str, Any]
 USUAL_WINDOWS = 90
 MOST_WINDOWS = 1000
 
-_LARGEST_ID = 2**63 - 1
 _OF_WINDOW = runs.c["id", "window_start", "window_end", "status", "row_count", "is_final", "created_at"]
 
 
@@ -103,7 +103,7 @@ class Record:
 
     def run(self, number: int) -> sa.Row[Any]:
         query = runs.select().where(runs.c.monitor == self.name, runs.c.id == number)
-        if not 0 < number <= _LARGEST_ID or not (row := self.connection.execute(query).first()):
+        if not 0 < number <= LARGEST_ID or not (row := self.connection.execute(query).first()):
             raise NotFoundError(f"{self.name} has no run {number}.")
         return row
 

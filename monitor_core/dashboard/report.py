@@ -41,6 +41,8 @@ def report(record: Record, windows: int, now: datetime) -> str:
     for content in answers.values():
         # A report is sent on, and who is alerted, at which address, is no part of its news.
         content.get("settings", {}).pop("notify", None)
+        if content.get("error"):
+            content["error"] = "see the run's log"
         for delivery in content.get("deliveries", ()):
             delivery["error"] = delivery["error"] and "not delivered"
     boot = {"report": record.name, "made_at": record.time(now), "answers": answers}

@@ -115,9 +115,9 @@ def shares(record: Record, span: Span, segment: Segment, column: str) -> Json:
     """For each model, an output's rows by class or by the baseline's bins."""
     if column not in (outputs := record.outline["outputs"]):
         raise ConfigError(f"column: {column!r} is not an output of {record.name}. {suggest(column, outputs)}")
-    chosen, is_shown = record.windows(span), column not in Privacy(record).redacted
+    chosen = record.windows(span)
     models = [
-        {"model": model, "counts": [outputs.get(column) if is_shown else None for outputs in by_run]}
+        {"model": model, "counts": [outputs.get(column) for outputs in by_run]}
         for model, by_run in _copies(record, chosen, segment, "shares")
     ]
     return _axis(record, chosen) | {"column": column, "models": models}

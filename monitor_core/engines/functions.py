@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import ConfigError
 from monitor_core.secrets import mask
+from monitor_core.summary.groups import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,7 @@ class Functions:
     """A monitor's Python metrics."""
 
     def __init__(self, monitor: Monitor) -> None:
+        self._redacts = bool(monitor.columns.redact)
         self._calls = [
             (custom, find_function(custom.function, monitor.folder))
             for custom in monitor.custom_metrics
@@ -54,8 +56,9 @@ class Functions:
     def __bool__(self) -> bool:
         return bool(self._calls)
 
-    def apply(self, frame: pd.DataFrame, *, quote_errors: bool) -> dict[str, float | str]:
+    def apply(self, frame: pd.DataFrame, summary: Summary) -> dict[str, float | str]:
         """Each one's value, or why it has none. An error's text may hold a value, so it is not always quoted."""
+        quote_errors = not (self._redacts or any(column.redacted for column in summary.columns.values()))
         results: dict[str, float | str] = {}
         for custom, function in self._calls:
             if frame.empty:

@@ -10,7 +10,7 @@ from monitor_core.summary.columns import Bins, ColumnSummary
 from monitor_core.summary.groups import WindowSummary
 from monitor_core.warehouse.features import Feature
 
-_ADDRESS = re.compile(r"\w@[\w-]+\.\w")
+ADDRESS = re.compile(r"\w@[\w-]+\.\w")
 _ENOUGH_VALUES = 100
 
 
@@ -47,7 +47,7 @@ def redact(reading: Reading, features: Iterable[Feature]) -> None:
 
 def refuse_personal_segments(monitor: Monitor, window: WindowSummary) -> None:
     for name, value in (pair for group in window.groups for pair in group.group.segment):
-        if value and _ADDRESS.search(value) and name not in (monitor.columns.categorical or ()):
+        if value and ADDRESS.search(value) and name not in (monitor.columns.categorical or ()):
             raise DataError(
                 f"segments: {name!r} holds e-mail addresses, which would be stored and sent as the segments' names. "
                 "Segment by another column, or list this one under columns.categorical to allow that."
@@ -55,7 +55,7 @@ def refuse_personal_segments(monitor: Monitor, window: WindowSummary) -> None:
 
 
 def _has_addresses(column: ColumnSummary) -> bool:
-    return any("@" in value and _ADDRESS.search(value) for value, _ in (*column.current.top, *column.baseline.top))
+    return any("@" in value and ADDRESS.search(value) for value, _ in (*column.current.top, *column.baseline.top))
 
 
 def _looks_personal(column: ColumnSummary) -> bool:

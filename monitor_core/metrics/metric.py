@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from monitor_core.summary.columns import Kind
 from monitor_core.summary.groups import Segment, Task
@@ -11,7 +11,7 @@ Family = Literal["window", "profile", "drift", "performance", "estimate"]
 Direction = Literal["higher", "lower"]
 Input = Literal["label", "prediction", "score", "positive class"]
 
-ALL_TASKS: tuple[Task, ...] = ("binary", "multiclass", "regression", "data")
+ALL_TASKS: tuple[Task, ...] = get_args(Task)
 
 
 class UndefinedError(Exception):

@@ -38,7 +38,8 @@ def judge(
     absent = {summary.group.model for summary in models if not summary.current.rows}
     verdicts = [
         Verdict(one.subject, one.metric, skipped=NO_ROWS)
-        if not window.rows or one.subject.model in absent
+        # Without the no_data policy, a user's own on the number of rows must speak for an empty window.
+        if (not window.rows or one.subject.model in absent) and (NO_DATA in defaults or one.metric != "row_count")
         else _storable(one)
         for one in verdicts
     ]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from monitor_core.config.fields import Severity
+from monitor_core.config.fields import Severity, folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.policies import Policy
 from monitor_core.errors import listing, suggest
@@ -14,11 +14,12 @@ from monitor_core.policy.calibration import ordinary
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.noise import Strictness
 from monitor_core.policy.phrases import WAITING, movement, number, percent, too_few
+from monitor_core.policy.presence import NO_ROWS
 from monitor_core.policy.sampling import COUNTS
 from monitor_core.policy.shifts import PSI_FLOOR, describe, is_absorbed
 from monitor_core.policy.verdict import Anchor, Subject, Verdict
-from monitor_core.summary.columns import ColumnSummary
-from monitor_core.summary.groups import Summary
+from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
+from monitor_core.summary.groups import Summary, describe_segment
 
 NO_SEGMENT = "no row is in the segment"
 
@@ -41,7 +42,7 @@ class OwnPolicy:
         self.metric: Metric = self.monitor.registry[self.policy.metric]
         self.sign = self.policy.sign(self.metric)
         self.bad_side = self.sign if self.policy.compare == "value" else 1
-        self.watched = [summary for summary in self.measured.summary.groups if self.policy.watches(summary.group)]
+        self.watched = [summary for summary in self.measured.summary.groups if self._watches(summary)]
         by_column = self.metric.by_column
         tests = sum(len(self.policy.columns or one.columns) if by_column else 1 for one in self.watched)
         self.strictness = Strictness.of(self.monitor.sensitivity, tests)
@@ -55,6 +56,15 @@ class OwnPolicy:
             yield Verdict(Subject(self.policy.name, model), self.metric.name, skipped="there is no such model")
         if unmatched := self.policy.unmatched(summary.group for summary in groups):
             yield Verdict(Subject(self.policy.name), self.metric.name, skipped=f"{NO_SEGMENT} {listing(unmatched)}")
+
+    def _watches(self, summary: Summary) -> bool:
+        """A segment of a few rows is left out, since its name would quote a rare value, unless the policy spells it."""
+        segment = summary.group.segment
+        if segment and summary.current.rows + summary.baseline.rows < QUOTABLE_COUNT:
+            is_condition = any(segment == (("name", one.name),) for one in self.monitor.segments if one.name)
+            if not is_condition and describe_segment(segment) not in self.policy.segments:
+                return False
+        return self.policy.watches(summary.group)
 
     def setting(self, summary: Summary) -> Setting:
         baseline = self.policy.baseline or self.monitor.main_baseline
@@ -73,7 +83,9 @@ class OwnPolicy:
 
     def columns_of(self, summary: Summary) -> Sequence[str]:
         features = (column for column in summary.columns.values() if column.role == "feature")
-        return self.policy.columns or [column.name for column in features if not self.unfit(column)]
+        own = {folded(name): name for name in summary.columns} if self.policy.columns else {}
+        named = [name if name in summary.columns else own.get(folded(name), name) for name in self.policy.columns or ()]
+        return named or [column.name for column in features if not self.unfit(column)]
 
     def unfit(self, column: ColumnSummary) -> str | None:
         """Why the metric cannot be had for this column."""
@@ -88,7 +100,7 @@ class OwnPolicy:
         if not reason:
             return None
         if not summary.current.rows:
-            return self._skip(summary, name, "the window has no rows")
+            return self._skip(summary, name, NO_ROWS)
         severity: Severity = "warning" if self.policy.warning is not None or not self.policy.levels else "critical"
         return Verdict(self._subject(summary, name), self.metric.name, severity, change=f"cannot be judged: {reason}")
 
@@ -200,7 +212,8 @@ class OwnPolicy:
         policy, subject = self.policy, self._subject(summary, None)
         counted = {one.subject.column for one in each if one.severity or not policy.calibrate}
         scores = {one.subject.column or "": one.value for one in each if one.value is not None}
-        weights = {name: policy.weights.get(name, 1.0) for name in scores}
+        given = {folded(name): weight for name, weight in policy.weights.items()}
+        weights = {name: given.get(folded(name), 1.0) for name in scores}
         if not (total := sum(weights.values())):
             reason = next((one.skipped for one in each if one.skipped), "no column has any weight")
             return self._skip(summary, None, reason), []

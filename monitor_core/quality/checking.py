@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from monitor_core.config.expectations import Check
+from monitor_core.config.fields import Connections
 from monitor_core.engines.base import Engine, Sample
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import suggest
-from monitor_core.quality.findings import TYPE_CHECKS, RanOn, result_of, worded
+from monitor_core.quality.findings import TYPE_CHECKS, result_of, worded
 from monitor_core.quality.queries import window_query
 from monitor_core.quality.validating import Finding, Validator
-from monitor_core.summary.checks import CheckResult
-from monitor_core.warehouse.connecting import Connections
+from monitor_core.summary.checks import CheckResult, RanOn
 from monitor_core.warehouse.features import Features
 from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window

@@ -1,15 +1,12 @@
 """Words what a check found."""
 
 from dataclasses import replace
-from typing import Literal
 
 from monitor_core.config.expectations import Check
 from monitor_core.errors import listing
 from monitor_core.policy.phrases import number, percent
 from monitor_core.quality.validating import Finding
-from monitor_core.summary.checks import CheckResult, CheckStatus
-
-RanOn = Literal["rows", "sql", "sample"]
+from monitor_core.summary.checks import CheckResult, CheckStatus, RanOn
 
 TYPE_CHECKS = (
     "expect_column_values_to_be_of_type",

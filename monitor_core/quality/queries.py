@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from monitor_core.warehouse.connecting import Connections, source_url
+from monitor_core.config.fields import Connections
+from monitor_core.warehouse.connecting import source_url
 from monitor_core.warehouse.log import Field, Log
+from monitor_core.warehouse.postgresql import timeout_milliseconds
 from monitor_core.windows import Window
 
 # Great Expectations has SQLAlchemy compile the text twice, which doubles a % and takes :name for a parameter.
@@ -37,6 +39,7 @@ def window_query(log: Log, fields: Sequence[Field], window: Window, connections:
     if warehouse.dialect == "postgres":
         given = " ".join(url.normalized_query.get("options", ()))
         settings = f"{given} -c default_transaction_read_only=on -c TimeZone={monitor.timezone}"
+        settings += f" -c statement_timeout={timeout_milliseconds(monitor.source.timeout)}"
         url, options = url.set(drivername="postgresql+psycopg"), {"connect_args": {"options": settings}}
     elif warehouse.dialect == "sqlite":
         options = {"pool_events": [(lambda connection, _: connection.execute("PRAGMA query_only = ON"), "connect")]}

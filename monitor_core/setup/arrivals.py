@@ -1,14 +1,14 @@
 """When a log's newest rows were written, and so which windows have enough of them."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from statistics import median
 
 import numpy as np
 
 from monitor_core.warehouse.arrays import Integers
 from monitor_core.warehouse.log import Log
-from monitor_core.warehouse.timestamps import NEVER, Timestamps
+from monitor_core.warehouse.timestamps import EPOCH, NEVER, Timestamps
 from monitor_core.windows import Calendar, Unit, Window
 
 # With ten bins, sampling alone gives a PSI of about 9 / rows, so a smaller window hides all but gross changes.
@@ -17,7 +17,6 @@ ENOUGH_ROWS = 200
 _NEWEST_ROWS = 1_000_000
 _RECENT_WINDOWS = 28
 _UNITS: tuple[Unit, ...] = ("day", "week", "month", "quarter")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Arrivals:
     def newest(self) -> datetime | None:
         if not len(self.times):
             return None
-        moment = _EPOCH + timedelta(microseconds=int(self.times[-1]))
+        moment = EPOCH + timedelta(microseconds=int(self.times[-1]))
         is_wall_clock = self.stamps.encoding in ("local time", "date")
         return moment.replace(tzinfo=self.stamps.zone) if is_wall_clock else moment
 

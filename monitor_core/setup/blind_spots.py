@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from monitor_core.config.fields import folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import listing
 from monitor_core.summary.groups import WindowSummary
@@ -22,6 +23,9 @@ def blind_spots(monitor: Monitor, window: WindowSummary) -> Iterator[str]:
         ends = [end for side in sides for end in (side.min, side.max) if end is not None]
         if ends and not min(ends) < monitor.threshold <= max(ends):
             yield f"threshold: The scores run from {min(ends):g} to {max(ends):g}, so {monitor.threshold:g} parts none."
+    numeric = {folded(name) for one in whole for name, column in one.columns.items() if column.kind == "numeric"}
+    if isinstance(monitor.bins, dict) and (unused := [name for name in monitor.bins if folded(name) not in numeric]):
+        yield f"bins: No numeric column is named {listing(unused)}."
     for policy in monitor.policies:
         if unmatched := policy.unmatched(summary.group for summary in window.groups):
             yield f"{policy.name}: No row is in the segment {listing(unmatched)}. Values match in letter case too."

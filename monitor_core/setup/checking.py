@@ -11,6 +11,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from monitor_core.config.channels import Channel, by_name, checked_url
+from monitor_core.config.fields import Connections
 from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError
@@ -23,7 +24,7 @@ from monitor_core.setup.blind_spots import blind_spots
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.steps.recording import judged
 from monitor_core.store.database import REVISIONS, Store, store_url
-from monitor_core.warehouse.connecting import Connections, Warehouses
+from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.warehouse.log import Log, Table
 from monitor_core.windows import Window
 
@@ -111,7 +112,7 @@ def check_source(checkup: Checkup, monitor: Monitor, store: Store | None, connec
 
 def _has_all_columns(checkup: Checkup, monitor: Monitor, warehouses: Warehouses) -> bool:
     before, columns, labels = len(checkup.findings), monitor.columns, monitor.labels
-    join = (labels.join or {key: key for key in columns.id}) if labels.is_given else {}
+    join = monitor.label_join
     roles = ("timestamp", "model", "version", "prediction", *(() if labels.is_given else ("label",)))
     wanted = {f"columns.{role}": [getattr(columns, role)] for role in roles}
     wanted |= {f"columns.{key}": getattr(columns, key) or [] for key in ("id", "numeric", "categorical", "redact")}

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from monitor_core.config.fields import Connections
 from monitor_core.config.loading import build, parse_settings
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import ConfigError, DataError
@@ -20,7 +21,7 @@ from monitor_core.setup.roles import Roles, propose
 from monitor_core.setup.survey import survey
 from monitor_core.setup.times import timestamp_format
 from monitor_core.summary.groups import Task
-from monitor_core.warehouse.connecting import Connections, connect
+from monitor_core.warehouse.connecting import connect
 from monitor_core.warehouse.log import Log, Table
 from monitor_core.windows import Window
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.steps.reader import Reader
 from monitor_core.summary.columns import QUOTABLE_COUNT, Kind
-from monitor_core.warehouse.connecting import Connections, Warehouses
+from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 
 MOST_COLUMNS = 100

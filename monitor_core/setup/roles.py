@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from monitor_core.engines.redaction import ADDRESS
 from monitor_core.errors import ConfigError
 from monitor_core.setup.survey import Sampled, words_of
 from monitor_core.setup.times import best_timestamp, is_time
@@ -200,7 +201,7 @@ def _unfit(column: Sampled) -> str | None:
     if is_key or column.is_named("index", "indexlevel0", "unnamed0", "row", "rownumber"):
         return "ids"
     if column.type == "text":
-        if 2 * column.distinct > len(column.values) > 0 or column.values.str.contains(r"\w@[\w-]+\.\w").any():
+        if 2 * column.distinct > len(column.values) > 0 or column.values.str.contains(ADDRESS.pattern).any():
             return "mostly distinct, or personal"
         if column.all_match(r"[\[{]"):
             return "neither numbers nor text"

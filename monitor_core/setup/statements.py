@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
+from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Connections, Warehouses
+from monitor_core.warehouse.connecting import Warehouses
 
 
 def run_sql(monitor: Monitor, as_of: datetime, connections: Connections | None = None) -> str:

@@ -5,6 +5,7 @@ import threading
 import time
 from datetime import datetime
 
+from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.explain.sentences import worst_loss
 from monitor_core.policy.checks import blocker
@@ -12,10 +13,10 @@ from monitor_core.results import Result
 from monitor_core.steps.reader import Reader
 from monitor_core.store import runs
 from monitor_core.store.database import Store
-from monitor_core.store.explanations import drop_explanation, explained_windows, load_explanation, save_explanation
+from monitor_core.store.explanations import drop_explanation, explained_revision, load_explanation, save_explanation
 from monitor_core.store.quality import load_checks
 from monitor_core.summary.explanations import Explanation
-from monitor_core.warehouse.connecting import Connections, Warehouses
+from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 
 _log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ def explain_result(monitor: Monitor, store: Store, result: Result, connections: 
         return
     fresh = None if result.from_store else _in_time(monitor, store, result, result.window, connections)
     with store.writing(monitor.name) as connection:
-        is_explained = explained_windows(connection, monitor.name).get(result.window) == result.revision
+        is_explained = explained_revision(connection, monitor.name, result.window) == result.revision
         if fresh and (fresh.models or not is_explained):
             save_explanation(connection, monitor.name, result.window, result.revision, fresh)
         result.explanation = load_explanation(connection, monitor.name, result.window)

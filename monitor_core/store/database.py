@@ -52,6 +52,14 @@ class Store:
             self.close()
             raise
 
+    @classmethod
+    def existing(cls, url: str | os.PathLike[str] | None = None) -> Self:
+        """For readers, to whom a mistyped path must not look like an empty store."""
+        place = store_url(url)
+        if place.get_backend_name() == "sqlite" and not Path(place.database or "").is_file():
+            raise ConfigError(f"There is no store at {place.database}. Name one with --store, or run a monitor first.")
+        return cls(url)
+
     def __enter__(self) -> Self:
         return self
 

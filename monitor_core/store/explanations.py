@@ -2,21 +2,14 @@
 
 from dataclasses import astuple
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.base import in_window, window_key
 from monitor_core.store.schema.explanations import estimates, explanations
-from monitor_core.summary.explanations import Estimate, Explanation
+from monitor_core.summary.explanations import Explanation
 from monitor_core.windows import Window
-
-
-class DatedEstimate(NamedTuple):
-    window: Window
-    model: str | None
-    estimate: Estimate
 
 
 def save_explanation(
@@ -47,15 +40,7 @@ def load_explanation(connection: sa.Connection, monitor: str, window: Window) ->
     return None if content is None else unpack(Explanation, content)[0]
 
 
-def explained_windows(connection: sa.Connection, monitor: str) -> dict[Window, int]:
-    """The windows that have an explanation, oldest first, each with the revision that was explained."""
-    query = sa.select(explanations.c.window_start, explanations.c.window_end, explanations.c.revision)
-    rows = connection.execute(query.where(explanations.c.monitor == monitor).order_by(explanations.c.window_end))
-    return {Window(start, end): revision for start, end, revision in rows}
-
-
-def estimate_history(connection: sa.Connection, monitor: str, metric: str | None = None) -> list[DatedEstimate]:
-    """Every window's estimates, oldest first. `metric` is the measured metric's name, such as `rocauc`."""
-    query = estimates.select().where(estimates.c.monitor == monitor).order_by(estimates.c.window_end)
-    rows = connection.execute(query if metric is None else query.where(estimates.c.metric == metric))
-    return [DatedEstimate(Window(row.window_start, row.window_end), row.model, Estimate(*row[4:])) for row in rows]
+def explained_revision(connection: sa.Connection, monitor: str, window: Window) -> int | None:
+    query = sa.select(explanations.c.revision).where(in_window(explanations, monitor, window))
+    revision: int | None = connection.scalar(query)
+    return revision

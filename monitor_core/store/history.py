@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from datetime import date
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 import sqlalchemy as sa
@@ -13,7 +12,8 @@ from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError, suggest
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.store.database import Store
-from monitor_core.store.schema.runs import measurements, monitors, runs
+from monitor_core.store.incidents import zones
+from monitor_core.store.schema.runs import MEASUREMENT_COLUMNS, measurements, runs
 from monitor_core.summary.groups import describe_segment
 from monitor_core.tables import data_frame
 from monitor_core.windows import Calendar
@@ -30,9 +30,8 @@ def history(
 ) -> pd.DataFrame:
     """The newest revision's measurements of each window that starts from `start` and before `end`."""
     name, registry = (monitor, BUILT_IN) if isinstance(monitor, str) else (monitor.name, monitor.registry)
-    own = [one.label("column") if one.name == "column_name" else one for one in measurements.c if one.name != "run_id"]
     query = (
-        sa.select(runs.c.window_start, runs.c.window_end, runs.c.status, *own)
+        sa.select(runs.c.window_start, runs.c.window_end, runs.c.status, *MEASUREMENT_COLUMNS)
         .join_from(runs, measurements)
         .where(runs.c.monitor == name, runs.c.is_current)
         .order_by(runs.c.window_end)
@@ -42,11 +41,10 @@ def history(
         query = query.where(measurements.c.metric.in_(names))
     if column is not None:
         query = query.where(measurements.c.column_name.in_(_listed(column)))
-    with Store(store) as opened, opened.reading() as connection:
-        zones = {row.name: row.timezone for row in connection.execute(sa.select(monitors.c.name, monitors.c.timezone))}
-        if name not in zones:
-            raise ConfigError(f"The store {opened.url} has no results for {name!r}. {suggest(name, zones)}")
-        calendar = Calendar(ZoneInfo(zones[name]))
+    with Store.existing(store) as opened, opened.reading() as connection:
+        if name not in (known := zones(connection)):
+            raise ConfigError(f"The store {opened.url} has no results for {name!r}. {suggest(name, known)}")
+        calendar = Calendar(known[name])
         if start is not None:
             query = query.where(runs.c.window_start >= calendar.instant(moment_from(start, "start")))
         if end is not None:

@@ -13,11 +13,11 @@ from monitor_core.policy.incidents import Event, Incident, Ledger, Rules, Streak
 from monitor_core.policy.verdict import Subject
 from monitor_core.store.database import Store
 from monitor_core.store.schema.alerts import events, incidents, judged, streaks
+from monitor_core.store.schema.base import LARGEST_ID
 from monitor_core.store.schema.runs import monitors
 from monitor_core.windows import Window
 
 _SUBJECT = ("policy", "model", "segment", "column_name")
-_LARGEST_ID = 2**63 - 1
 
 
 def load_ledger(connection: sa.Connection, monitor: str, rules: Rules) -> Ledger:
@@ -86,7 +86,7 @@ def list_incidents(
 
 def find_incident(connection: sa.Connection, number: int, *, open_only: bool = False) -> tuple[str, Incident]:
     query = incidents.select().where(incidents.c.id == number)
-    if not 0 < number <= _LARGEST_ID or not (row := connection.execute(query).first()):
+    if not 0 < number <= LARGEST_ID or not (row := connection.execute(query).first()):
         raise ConfigError(f"There is no incident {number} in this store. `driftline alerts` lists them.")
     if open_only and row.state != "open":
         raise ConfigError(f"Incident {number} is closed already: {row.state.replace('_', ' ')}.")

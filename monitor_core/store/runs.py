@@ -15,7 +15,7 @@ from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.results import Result
 from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline, output_counts
 from monitor_core.store.packing import pack, unpack
-from monitor_core.store.schema.base import segment_text, storable
+from monitor_core.store.schema.base import in_window, segment_text, storable
 from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
 from monitor_core.summary.groups import Summary
 from monitor_core.windows import Window
@@ -71,12 +71,8 @@ def save_progress(connection: sa.Connection, monitor: Monitor, progress: Progres
     )
 
 
-def of_window(monitor: str, window: Window) -> sa.ColumnElement[bool]:
-    return sa.and_(runs.c.monitor == monitor, runs.c.window_end == window.end, runs.c.window_start == window.start)
-
-
 def current_run(connection: sa.Connection, monitor: str, window: Window) -> sa.Row[Any] | None:
-    return connection.execute(runs.select().where(of_window(monitor, window), runs.c.is_current)).first()
+    return connection.execute(runs.select().where(in_window(runs, monitor, window), runs.c.is_current)).first()
 
 
 def stamps_since(connection: sa.Connection, monitor: str, since: datetime) -> dict[Window, Stamp]:
@@ -91,7 +87,7 @@ def save_run(
     connection: sa.Connection, result: Result, window: Window, stamp: Stamp, provenance: Mapping[str, Any]
 ) -> None:
     """Store the result as its window's newest revision, whose number it gets."""
-    mine = of_window(result.monitor, window)
+    mine = in_window(runs, result.monitor, window)
     superseded = runs.update().where(mine, runs.c.is_current).values(is_current=False).returning(runs.c.revision)
     result.revision = (connection.scalar(superseded) or 0) + 1
     row = {

@@ -5,6 +5,7 @@ from typing import Literal
 
 CheckStatus = Literal["passed", "failed", "error", "no_data"]
 """An error is a check that could not run. With no rows or no values to look at, a check neither passes nor fails."""
+RanOn = Literal["rows", "sql", "sample"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,5 +27,5 @@ class CheckResult:
     """How many of them broke it, for a check of single rows."""
     observed: float | None = None
     """The number that it judged, for a check of a whole column or table."""
-    ran_on: Literal["rows", "sql", "sample"] = "rows"
+    ran_on: RanOn = "rows"
     """All the rows in memory, all the rows in the warehouse, or a seeded sample."""

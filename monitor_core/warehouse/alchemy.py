@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError, Oper
 
 from monitor_core.config.sources import Place
 from monitor_core.errors import ConfigError, DataError, UnavailableError
-from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse
+from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, without_values
 from monitor_core.warehouse.deadlines import deadline
 
 _BATCH_ROWS = 50_000
@@ -135,7 +135,9 @@ class Alchemy(Warehouse):
         except DBAPIError as error:
             # SQLite calls a missing table operational too; only a lock passes by itself there.
             passing = "locked" in str(error.orig) if self.dialect == "sqlite" else isinstance(error, OperationalError)
-            raise (UnavailableError if passing else DataError)(f"Cannot read {self._shown}: {error.orig}") from None
+            raise (UnavailableError if passing else DataError)(
+                f"Cannot read {self._shown}: {without_values(str(error.orig))}"
+            ) from None
 
 
 def _type_of(values: Sequence[object]) -> ValueType:

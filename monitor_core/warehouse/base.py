@@ -14,6 +14,11 @@ ValueType = Literal["number", "text", "boolean", "instant", "local time", "date"
 NO_VALUE = r"^(|na|n/a|#n/a|nan|null|none|\\n|-)$"
 """How files spell a missing number."""
 
+_OF_A_VALUE = re.compile(
+    r"conversion|(not|to) (cast|convert|parse) |invalid (input|value)|out of range|is not recognized|bad \w+ value|"
+    r"cannot be (cast|parsed)|malformed",
+    re.IGNORECASE,
+)
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
 
@@ -47,6 +52,13 @@ def plain_type(arrow: pa.DataType) -> ValueType:
     if types.is_boolean(arrow):
         return "boolean"
     return "date" if types.is_date(arrow) else "empty" if types.is_null(arrow) else "other"
+
+
+def without_values(cause: str) -> str:
+    """A server's error without the cell that it could not convert, which may be of a redacted column."""
+    if not _OF_A_VALUE.search(cause):
+        return cause
+    return re.sub(r"""(['"]).*\1|(?<=value: ).*""", "(a value)", cause.strip().splitlines()[0])
 
 
 def text_literal(text: str) -> str:

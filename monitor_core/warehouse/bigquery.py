@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require, suggest
-from monitor_core.warehouse.base import ColumnType
+from monitor_core.warehouse.base import ColumnType, without_values
 from monitor_core.warehouse.distributed import Distributed
 
 _TYPES = {
@@ -87,4 +87,4 @@ class BigQuery(Distributed):
         except (self._refusal, self._no_login, OSError) as error:
             first: dict[str, str] = next(iter(getattr(error, "errors", ())), {})
             kind = DataError if first.get("reason") in _LASTING else UnavailableError
-            raise kind(f"Cannot read {self._shown}: {first.get('message', error)}") from None
+            raise kind(f"Cannot read {self._shown}: {without_values(str(first.get('message', error)))}") from None

@@ -1,10 +1,10 @@
 """Opens the warehouse that a monitor names."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 
 import sqlalchemy as sa
 
+from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import ConfigError
@@ -18,9 +18,6 @@ from monitor_core.warehouse.postgresql import PostgreSQL
 from monitor_core.warehouse.snowflake import Snowflake
 from monitor_core.warehouse.spark import Spark
 from monitor_core.warehouse.trino import Trino
-
-Connections = Callable[[str], str]
-"""Turns an Airflow connection id into a URL. The Airflow plugin supplies it."""
 
 
 class Warehouses(ExitStack):

@@ -1,7 +1,6 @@
 """Embedded DuckDB: its own database files, Parquet and CSV files, and tables in memory."""
 
 import glob
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +12,8 @@ import pyarrow as pa
 
 from monitor_core.config.csv_format import CsvFormat
 from monitor_core.config.sources import Place
-from monitor_core.errors import DataError, UnavailableError
-from monitor_core.warehouse.base import ColumnType, Remark, ValueType, Warehouse, text_literal
+from monitor_core.errors import ConfigError, DataError, UnavailableError
+from monitor_core.warehouse.base import ColumnType, Remark, ValueType, Warehouse, text_literal, without_values
 from monitor_core.warehouse.csv_files import CsvFiles
 from monitor_core.warehouse.csv_types import Hints
 from monitor_core.warehouse.deadlines import deadline
@@ -78,7 +77,8 @@ class Embedded(Warehouse):
         if database:
             if not Path(database).is_file():
                 raise DataError(f"There is no DuckDB database at {database}. Check source.url.")
-            name = self.quote(Path(database).stem.replace("memory", "warehouse"))
+            stem = Path(database).stem
+            name = self.quote("warehouse" if stem.lower() in ("main", "memory", "system", "temp") else stem)
             self.execute(f"ATTACH {text_literal(database)} AS {name} (READ_ONLY); USE {name}")
         # A plain SELECT could otherwise call enable_logging, which writes files.
         self.execute("SET allowed_configs = ['disabled_optimizers']; SET lock_configuration = true")
@@ -154,11 +154,20 @@ def matching_files(pattern: str) -> list[str]:
     path = Path(pattern)
     if path.is_file():
         return [pattern]
-    if path.is_dir():
+    folder = next(parent for parent in (path, *path.parents) if parent.is_dir())
+    if folder == path:
         found = list(path.rglob("*.parquet")) or [*path.rglob("*.[cCtT][sS][vV]"), *path.rglob("*.csv.gz")]
+    elif any("**" in part and part != "**" for part in path.parts):
+        raise ConfigError(f"{pattern}: Write ** as a folder of its own, as in logs/**/*.parquet.")
     else:
-        folder = next(parent for parent in path.parents if parent.is_dir())
         found = list(folder.glob(str(path.relative_to(folder))))
+    # Spark, Delta and macOS keep their own files under such names. A partition may have one, or a pattern ask for it.
+    scratch = tuple(sign for sign in "_." if not any(part.startswith(sign) for part in path.relative_to(folder).parts))
+    found = [
+        file
+        for file in found
+        if not any(part.startswith(scratch) and "=" not in part for part in file.relative_to(folder).parts)
+    ]
     if not (files := sorted(str(file) for file in found if file.is_file())):
         raise DataError(f"No file matches {pattern}. Relative paths start at the monitor file's folder.")
     return files
@@ -171,8 +180,8 @@ def _translated() -> Iterator[None]:
     except duckdb.Error as error:
         # What follows the first blank line is the SQL, or the offending row of a file.
         cause = str(error).split("\n\n")[0]
-        if isinstance(error, duckdb.ConversionException):
-            cause = re.sub(r"""(['"]).*\1""", "(a value)", cause, flags=re.DOTALL)
+        if isinstance(error, duckdb.ConversionException) or "Could not parse" in cause:
+            cause = without_values(cause)
         if isinstance(error, duckdb.OutOfMemoryException):
             cause += " Raise memory_mb."
         kind = UnavailableError if isinstance(error, duckdb.IOException) else DataError

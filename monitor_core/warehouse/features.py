@@ -86,6 +86,8 @@ def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] =
             left_out.append(name)
     for name in {name for one in log.monitor.segments for name in one.columns} - kinds.keys():
         features.types[name] = table.require(name, "segments").values
+    if log.monitor.output_roles.get("prediction") == "prediction" and not log.prediction and table.find("prediction"):
+        features.notes.append("Predictions are made from the scores. To use the column, name it as columns.prediction.")
     if left_out:
         features.notes.append(f"Left out, since they hold neither numbers nor text: {listing(left_out, most=50)}.")
     return features
@@ -100,7 +102,7 @@ def _inferred(log: Log, known: Mapping[str, str]) -> list[str]:
     columns, table = log.monitor.columns, log.table
     joined = log.monitor.labels.join or ()
     spoken_for = [columns.timestamp, columns.model, columns.version, log.monitor.label_column, *joined]
-    spoken_for += [*columns.id, *columns.outputs, *columns.exclude, log.monitor.source.partition_date]
+    spoken_for += [*columns.id, *log.monitor.output_roles, *columns.exclude, log.monitor.source.partition_date]
     taken = {name for given in spoken_for if given for name in (given, table.stored_name(given))}
     # A column that only changed its letter case keeps the name under which its history is stored.
     names = {name: name for name in table.types} | {table.stored_name(name) or name: name for name in known}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from unicodedata import normalize
 
 from monitor_core.config.columns import Segmentation
+from monitor_core.config.fields import folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, suggest
@@ -38,10 +38,10 @@ class Table:
         self._alias = alias
         self._folded: dict[str, list[str]] = {}
         for name in self.types:
-            self._folded.setdefault(_folded(name), []).append(name)
+            self._folded.setdefault(folded(name), []).append(name)
 
     def stored_name(self, name: str) -> str | None:
-        matches = self._folded.get(_folded(name), [])
+        matches = self._folded.get(folded(name), [])
         return name if name in self.types else matches[0] if len(matches) == 1 else None
 
     def find(self, name: str | None) -> Field | None:
@@ -142,7 +142,7 @@ class Log:
         if not (name and settings.is_given and self.is_source):
             return self._role(name, "columns.label")
         self._labels = labels = Table(self.warehouse, settings, "labels")
-        for ours, theirs in (settings.join or {key: key for key in self.monitor.columns.id}).items():
+        for ours, theirs in self.monitor.label_join.items():
             pair = self.table.require(ours, "labels.join"), labels.require(theirs, "labels.join")
             alike = pair[0].values == pair[1].values
             left, right = (field.sql if alike else self.warehouse.as_text(field.sql) for field in pair)
@@ -176,10 +176,6 @@ LEFT JOIN (
   ) matched
   GROUP BY {keys}
 ) found ON {on}"""
-
-
-def _folded(name: str) -> str:
-    return normalize("NFKC", name).strip().casefold()
 
 
 def is_derived(field: Field) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from monitor_core.errors import DataError, UnavailableError, require
-from monitor_core.warehouse.base import ColumnType, Warehouse, plain_type, text_literal
+from monitor_core.warehouse.base import ColumnType, Warehouse, plain_type, text_literal, without_values
 from monitor_core.warehouse.deadlines import too_slow
 
 _CONNECT_SECONDS = 15
@@ -39,7 +39,7 @@ class PostgreSQL(Warehouse):
             self._connection = self._adbc.AdbcConnection(self._database)
         self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         self.execute(f"SET LOCAL TimeZone = {text_literal(timezone)}")
-        self.execute(f"SET LOCAL statement_timeout = {min(round(limit.total_seconds() * 1000), 2**31 - 1)}")
+        self.execute(f"SET LOCAL statement_timeout = {timeout_milliseconds(limit)}")
         # Compiling a query with hundreds of expressions takes longer than it saves.
         self.execute("SET LOCAL jit = off")
 
@@ -88,8 +88,16 @@ class PostgreSQL(Warehouse):
                 raise too_slow(self._limit) from None
             cause = re.split(r"\n(?:LINE|Query was)", str(error))[0]
             cause = re.sub(r"^.*?(ERROR:|Failed to connect:)", "", cause, flags=re.DOTALL)
-            lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING)
-            raise (DataError if lasting else UnavailableError)(f"Cannot read {self._shown}: {cause}") from None
+            # An error in the middle of a stream comes from Arrow, with no SQLSTATE.
+            lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING) or without_values(cause) != cause
+            raise (DataError if lasting else UnavailableError)(
+                f"Cannot read {self._shown}: {without_values(cause)}"
+            ) from None
+
+
+def timeout_milliseconds(limit: timedelta) -> int:
+    """For statement_timeout, which is a 32-bit number."""
+    return min(round(limit.total_seconds() * 1000), 2**31 - 1)
 
 
 def _column_type(field: pa.Field) -> ColumnType:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from monitor_core.errors import DataError, UnavailableError, require
-from monitor_core.warehouse.base import ColumnType, ValueType
+from monitor_core.warehouse.base import ColumnType, ValueType, without_values
 from monitor_core.warehouse.deadlines import too_slow
 from monitor_core.warehouse.distributed import Distributed
 
@@ -89,4 +89,4 @@ class Snowflake(Distributed):
             if error.errno == _TIMED_OUT:
                 raise too_slow(self._limit) from None
             kind = DataError if isinstance(error, self._connector.ProgrammingError) else UnavailableError
-            raise kind(f"Cannot read {self._shown}: {error.msg}") from None
+            raise kind(f"Cannot read {self._shown}: {without_values(str(error.msg))}") from None

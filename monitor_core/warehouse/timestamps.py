@@ -20,7 +20,7 @@ Encoding = Literal["instant", "local time", "date", "epoch", "iso", "pattern"]
 NEVER = np.iinfo(np.int64).min
 """The time of a row that has none, which is before every window."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_MICROS = {"epoch_seconds": 1_000_000, "epoch_millis": 1000, "epoch_micros": 1}
 _UNIT_MICROS = {"s": 1_000_000, "ms": 1000, "us": 1}
 # Text is compared by its date, whatever offset follows; no offset moves a time further than this.
@@ -57,7 +57,7 @@ class Timestamps:
         """A moment on the same scale as `read` gives."""
         if self.encoding in ("local time", "date"):
             moment = moment.astimezone(self.zone).replace(tzinfo=UTC)
-        return (moment - _EPOCH) // timedelta(microseconds=1)
+        return (moment - EPOCH) // timedelta(microseconds=1)
 
     def confuses(self, window: Window) -> bool:
         """Whether an end of the window falls in an hour that the wall clock repeats, and rows may carry no zone."""

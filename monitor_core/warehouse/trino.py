@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
-from monitor_core.warehouse.base import ColumnType, plain_type
+from monitor_core.warehouse.base import ColumnType, plain_type, without_values
 from monitor_core.warehouse.deadlines import deadline
 from monitor_core.warehouse.distributed import Distributed
 
@@ -90,7 +90,7 @@ class Trino(Distributed):
             yield
         except errors.TrinoQueryError as error:
             kind = DataError if isinstance(error, errors.TrinoUserError) else UnavailableError
-            raise kind(f"Cannot read {self._shown}: {error.message}") from None
+            raise kind(f"Cannot read {self._shown}: {without_values(error.message)}") from None
         except (errors.Error, errors.HttpError, OSError) as error:
             raise UnavailableError(f"Cannot read {self._shown}: {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from monitor_core.config.defaults import defaults_beside, monitor_files
 from monitor_core.config.loading import MOST_BYTES, build, load, parse_settings, read_settings
-from monitor_core.config.monitor import Monitor
+from monitor_core.config.monitor import Monitor, as_monitor_name
 from monitor_core.errors import ConfigError
 
 # What it takes to fail in the same DAG at the same time, and to tell the same people.
@@ -21,10 +21,10 @@ _SALVAGED = (
     "schedule",
     "airflow",
     "policies",
+    "expectations",
     "notify",
 )
 _MOST_KEYS = 100
-_LONGEST_NAME = 200
 
 
 class MonitorFile(NamedTuple):
@@ -46,7 +46,7 @@ def read_folder(folder: Path) -> list[MonitorFile]:
         name, path = file.monitor.name, _path(file)
         if first := by_name.get(name):
             error = file.error or f"{path}: name: {name!r} is taken by {_path(first)}. Give each its own name."
-            name = _as_name(f"{name}.{path.relative_to(folder)}")
+            name = as_monitor_name(f"{name}.{path.relative_to(folder)}")
             file = MonitorFile(file.monitor.model_copy(update={"name": name}), error)
         by_name[name] = file
     return list(by_name.values())
@@ -62,7 +62,7 @@ def read_file(path: Path) -> MonitorFile:
 def _salvage(path: Path) -> Monitor:
     shared = defaults_beside(path)
     written: dict[str, Any] = (_readable_keys(shared) | {"name": None} if shared else {}) | _readable_keys(path)
-    kept: dict[str, Any] = {"name": _as_name(path.stem), "task": "data", "source": {"path": "."}}
+    kept: dict[str, Any] = {"name": as_monitor_name(path.stem), "task": "data", "source": {"path": "."}}
     with suppress(KeyError, TypeError):
         # A channel may be routed by these names.
         written["policies"] = [{"name": one["name"], "metric": "row_count", "below": 1} for one in written["policies"]]
@@ -90,10 +90,6 @@ def _is_valid(settings: dict[str, Any]) -> bool:
     except ConfigError:
         return False
     return True
-
-
-def _as_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text)[-_LONGEST_NAME:].lstrip("_.-") or "unnamed"
 
 
 def _path(file: MonitorFile) -> Path:

@@ -7,7 +7,8 @@ import jsonschema
 import pytest
 
 from monitor_core import ConfigError, load
-from monitor_core.config.loading import monitor_files, parse_settings
+from monitor_core.config.defaults import monitor_files
+from monitor_core.config.loading import parse_settings
 from monitor_core.config.schema import json_schema
 
 CLEAN = """\

@@ -124,7 +124,7 @@ def everything(client, monitor):
 def test_no_answer_holds_a_rare_or_redacted_value_or_a_secret(client, monitor):
     text = everything(client, monitor)
     assert "Lima" in text
-    assert "(rare " in text
+    assert ("(rare class" in text) == (monitor == "pets")
     assert [value for value in PRIVATE if re.search(rf"(?<![\d.]){value}", text)] == []
 
 

@@ -9,7 +9,7 @@ from sklearn import metrics
 import monitor_core
 from monitor_core.errors import ConfigError
 from monitor_core.store.database import Store
-from monitor_core.store.explanations import estimate_history
+from monitor_core.store.schema.explanations import estimates as table
 from tests.explain.test_causes import explained, only_model, sides
 from tests.support.logs import day, find, make_log, on_day
 
@@ -134,9 +134,8 @@ def test_an_estimate_is_never_shown_as_a_measured_value_and_outlasts_the_labels_
         ]
     assert files.run(make_log(rows=400), labels={"wait": "1 day", "enough": 1}).estimates.empty
     with Store() as store, store.reading() as connection:
-        assert [one.estimate for one in estimate_history(connection, "test", "rocauc")] == result.explanation.models[
-            0
-        ].estimates[:1]
+        (stored,) = connection.execute(table.select().where(table.c.metric == "rocauc"))
+    assert stored.estimate == result.explanation.models[0].estimates[0].value
 
 
 @pytest.mark.parametrize(

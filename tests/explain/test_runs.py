@@ -11,7 +11,8 @@ import monitor_core
 from monitor_core import pipeline
 from monitor_core.explain.rows import GONE
 from monitor_core.store.database import Store
-from monitor_core.store.explanations import explained_windows, load_explanation
+from monitor_core.store.explanations import load_explanation
+from monitor_core.store.schema.explanations import explanations
 from tests.support.logs import day, driftline, json_lines, make_log, on_day
 
 SLICE = "Worst slice: city = Pune"
@@ -26,7 +27,7 @@ def faulty(number=29):
 
 def stored_days(url=None):
     with Store(url) as store, store.reading() as connection:
-        return [window.start.day for window in explained_windows(connection, "test")]
+        return sorted(row.window_start.day for row in connection.execute(explanations.select()))
 
 
 def alerting(files, server, **settings):

@@ -12,7 +12,7 @@ import psycopg
 import pyarrow as pa
 import pytest
 
-from monitor_core import DataError, compare, evaluate, history, run
+from monitor_core import ConfigError, DataError, compare, evaluate, history, run
 from tests.support.logs import START, day, find, make_log, on_day
 
 
@@ -238,3 +238,37 @@ def test_personal_values_reach_neither_result_nor_store(files, baseline):
     assert "Oslo" in stored
     assert all(find(result, "psi", name).value is not None for name in ("email", "token", "vip", "salary"))
     assert "secret" not in result.drift.index
+
+
+def test_a_column_named_prediction_displaces_no_output(files):
+    log = make_log(rows=30)
+    assert files.run(log, columns={"prediction": None}).summaries[0].columns["prediction"].role == "prediction"
+    renamed = log.drop(columns="prediction").rename(columns={"score": "prediction"})
+    columns = files.run(renamed, name="other", columns={"prediction": None, "score": "prediction"}).summaries[0].columns
+    assert (columns["predicted_class"].role, columns["prediction"].role) == ("prediction", "score")
+
+
+def test_policies_bins_and_redaction_match_names_in_any_case(files):
+    policy = {"name": "p", "metric": "psi", "warning": 9, "columns": "X"}
+    result = files.run(make_log(), policies=[policy], bins={"X": 3})
+    assert (result.status, len(result.histogram("x"))) == ("ok", 4)
+    with pytest.raises(ConfigError, match="cannot be hidden"):
+        files.monitor(segments="city", columns={"redact": "City"})
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "postgresql"])
+def test_a_failed_conversion_quotes_no_cell(warehouse_of, kind):
+    dated = "strptime(city, '%Y')" if kind == "duckdb" else "CAST(city AS date)"
+    for converted in ("CAST(city AS int)", f"extract(year FROM {dated})"):
+        source = {"table": None, "query": f"SELECT *, {converted} AS odd FROM log"}
+        with pytest.raises(DataError, match="a value") as caught:
+            warehouse_of(kind).run(make_log(rows=5).assign(city="Zelda"), source=source)
+        assert "Zelda" not in str(caught.value)
+
+
+def test_a_writers_scratch_files_are_not_rows(files):
+    for place in ("logs/day=1", "logs/_temporary"):
+        (files.folder / place).mkdir(parents=True)
+        files.write(make_log(days=1), f"{place}/part")
+    for path in ("logs", "logs/**/*.parquet", "logs/_temporary/*"):
+        assert find(run(files.monitor(source={"path": path}, name="scratch"), as_of=day(1)), "row_count").value == 200

@@ -208,3 +208,16 @@ def test_advice_on_a_level_within_the_noise(play, policy, previous):
 def test_mistakes_in_the_file(files, settings, message):
     with pytest.raises(ConfigError, match=message):
         files.monitor(**settings)
+
+
+def test_a_policy_on_the_number_of_rows_speaks_for_an_empty_window_if_nothing_else_does(play):
+    policy = {"name": "enough", "metric": "row_count", "direction": "below", "critical": 10}
+    assert play.night(make_log(days=29), policies=[policy], disable="all").breaches == {("enough", None)}
+    assert play.night(make_log(days=29), policies=[policy]).breaches == {("no_data", None)}
+
+
+def test_a_rare_segment_is_named_in_no_verdict(play):
+    log = make_log()
+    log.loc[len(log) - 1, "city"] = "Rareville"
+    policy = {"name": "enough", "metric": "row_count", "below": 10, "segments": "all"}
+    assert "Rareville" not in str(play.night(log, segments="city", policies=[policy]))

@@ -6,10 +6,19 @@ import { has, sentence } from "./format.js";
 /** The baseline's count covers all its windows, so it can neither be drawn beside one window's nor place a threshold. */
 export const COUNTS = /^(row_count|count|null_count|infinite_count|unique|tp|fp|tn|fn)$/;
 
+/** Whether a policy's target, such as `origin, carrier=UA`, means the segment with these values. */
+function selects(target, values) {
+  const names = Object.keys(values);
+  if (target === "all" || target === values.name) return true;
+  // A comma may also be part of a single column's value.
+  const parts = names.length === 1 ? [target] : target.split(",");
+  const means = (part, name) => [name, `${name}=${values[name]}`].includes(part.trim().replace(/\s*=\s*/, "="));
+  return parts.length === names.length && names.every((name) => parts.some((part) => means(part, name)));
+}
+
 function watches(view, policy, { model, column }) {
-  const pairs = Object.entries(view.segmentValues);
-  const spellings = ["all", ...pairs.flatMap(([name, value]) => [name, `${name}=${value}`, name === "name" && value])];
-  const inSegment = policy.segments.length ? policy.segments.some((one) => spellings.includes(one)) : !pairs.length;
+  const isWhole = !Object.keys(view.segmentValues).length;
+  const inSegment = policy.segments.length ? policy.segments.some((one) => selects(one, view.segmentValues)) : isWhole;
   const isFeature = view.monitor.columns.some((one) => one.name === column && one.role === "feature");
   const ofColumn = column === null || (policy.columns ? policy.columns.includes(column) : isFeature);
   const ofModel = !policy.models.length || policy.models.includes(model);

@@ -108,7 +108,6 @@ class LocalEngine:
 
         for job in batch.jobs:
             summary = job.summary
-            quote_errors = not any(column.redacted for column in summary.columns.values())
             sides: list[tuple[Outcomes, Sequence[Span]]] = [(summary.current, [job.cut.current])]
             if job.stored is None:
                 sides.append((summary.baseline, job.ready))
@@ -116,4 +115,4 @@ class LocalEngine:
             for outcomes, spans in sides:
                 positions = np.concatenate([np.zeros(0, int), *(span.positions() for span in spans)])
                 rows = frames[spans[0].layout.rows if spans else batch.tables[0]].iloc[positions]
-                outcomes.functions = self._functions.apply(rows, quote_errors=quote_errors)
+                outcomes.functions = self._functions.apply(rows, summary)

@@ -65,10 +65,9 @@ def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
         drawn = draw_rows(scope, outputs, log, buckets, limit)
         frame = as_frame(drawn.table, monitor)
         for part in plan.parts:
-            quote_errors = not any(column.redacted for column in part.summary.columns.values())
             inside = np.logical_or.reduce([groups == part.number for groups in drawn.groups])
             for side, outcomes in part.outcomes().items():
                 if min(side, BASELINE) == main and (side == main or functions.need_history):
                     rows = frame[inside & np.isin(drawn.buckets, scope.sides[side])]
-                    outcomes.functions = functions.apply(rows, quote_errors=quote_errors)
+                    outcomes.functions = functions.apply(rows, part.summary)
                     outcomes.approximate |= set(outcomes.functions) if len(frame) == limit else set()

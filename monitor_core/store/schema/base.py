@@ -21,6 +21,9 @@ metadata = MetaData(
 Id = BigInteger().with_variant(Integer(), "sqlite")
 
 
+LARGEST_ID = 2**63 - 1
+
+
 class Instant(TypeDecorator[datetime]):
     """A time that goes in and comes out in UTC, also on SQLite, which keeps no zone."""
 

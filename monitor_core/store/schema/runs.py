@@ -80,6 +80,9 @@ measurements = Table(
     Index("driftline_measurements_ix", "run_id", "metric", "column_name"),
 )
 
+MEASUREMENT_COLUMNS = [one.label("column") if one.name == "column_name" else one for one in list(measurements.c)[1:]]
+"""Under the names that results give them."""
+
 breaches = Table(
     "driftline_breaches",
     metadata,
