@@ -84,7 +84,7 @@ def turn_to_send(store: Store, monitor: str, channel: str) -> Iterator[None]:
             try:
                 folder.mkdir(exist_ok=True)
                 file = folder / hashlib.sha256(key.encode()).hexdigest()[:16]
-                lock = held.enter_context(closing(sqlite3.connect(file, _TURN_SECONDS, isolation_level=None)))
+                lock = held.enter_context(closing(sqlite3.connect(file, timeout=_TURN_SECONDS, isolation_level=None)))
                 lock.execute("BEGIN IMMEDIATE")
             except (OSError, sqlite3.Error) as error:
                 raise UnavailableError(f"Cannot take a turn to send, in {folder}: {error}.") from None

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -87,7 +87,17 @@ def running_trino(folder):
     command = [TRINO / "bin/java", *options, "-Dconfig=etc/config.properties", "-cp", f"{home}/lib/*"]
 
     def is_ready():
-        return "SERVER STARTED" in (folder / "server.log").read_text()
+        """The catalog reaches the scheduler some seconds after the start, and until then no table can be scanned."""
+        from trino.dbapi import connect
+        from trino.exceptions import TrinoQueryError
+
+        if "SERVER STARTED" not in (folder / "server.log").read_text():
+            return False
+        with suppress(TrinoQueryError), connect("127.0.0.1", port, "monitor", catalog="hive") as connection:
+            for making in ("SCHEMA IF NOT EXISTS probe", "TABLE IF NOT EXISTS probe.one AS SELECT 1 AS n"):
+                connection.cursor().execute(f"CREATE {making}").fetchall()
+            return connection.cursor().execute("SELECT n FROM probe.one").fetchall() == [[1]]
+        return False
 
     with _serving([*command, "io.trino.server.TrinoServer"], folder, is_ready):
         yield f"trino://monitor@127.0.0.1:{port}/hive"
