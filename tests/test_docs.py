@@ -1,5 +1,6 @@
 """The examples in the README, the docs and examples/ run as they are written, on the demo's data."""
 
+import json
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ import textwrap
 from pathlib import Path
 
 import duckdb
+import httpx
 import pytest
 import sqlalchemy as sa
 import yaml
@@ -18,6 +20,7 @@ from monitor_core import ConfigError, load, run
 from monitor_core.config.loading import build
 from monitor_core.demo.folder import Folder
 from monitor_core.store.database import Store
+from tests.dashboard.stores import serving
 from tests.support.commands import command
 from tests.support.logs import OUTPUTS, Warehouse
 
@@ -100,6 +103,18 @@ def test_python_runs(page, demo, tmp_path):
     environment = os.environ | {"AIRFLOW_HOME": str(tmp_path / "airflow")}
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_api_calls_are_answered(demo):
+    run(load("late-flights.yaml"), as_of="2014-01-01")
+    calls = [shlex.split(block) for block in blocks(ROOT / "docs" / "api.md", "sh")]
+    assert calls
+    with serving(os.environ["DRIFTLINE_STORE"]) as address:
+        for _, *options, url in calls:
+            # The example's date must not one day lie in the past.
+            body = json.loads(re.sub(r"\b20\d\d-", "2999-", options[-1])) if options else None
+            answer = httpx.request("POST" if body else "GET", url.replace("http://127.0.0.1:8050/", address), json=body)
+            assert answer.status_code == 200, answer.text
 
 
 def test_the_query_for_bi_tools_finds_rows(demo):
