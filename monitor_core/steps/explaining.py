@@ -14,7 +14,6 @@ from monitor_core.steps.reader import Reader
 from monitor_core.store import runs
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import drop_explanation, explained_revision, load_explanation, save_explanation
-from monitor_core.store.quality import load_checks
 from monitor_core.summary.explanations import Explanation
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
@@ -27,7 +26,6 @@ def stored_result(monitor: Monitor, store: Store, window: Window) -> Result | No
         if (run := runs.current_run(connection, monitor.name, window)) is None:
             return None
         result = runs.load_result(connection, run, monitor.calendar.zone)
-        result.checks = load_checks(connection, monitor.name, window)
     result.from_store = False
     return result
 

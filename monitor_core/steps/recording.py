@@ -14,7 +14,7 @@ from monitor_core.results import Result
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.store import runs
 from monitor_core.store.baselines import source_key
-from monitor_core.store.quality import load_checks, save_checks
+from monitor_core.store.quality import save_checks
 
 
 def judged(monitor: Monitor, observation: Observation, tracker: Tracker | None, *, as_of: datetime) -> Result:
@@ -57,7 +57,6 @@ def record(
     is_gone = old and ((old.row_count and not stamp.rows) or (old.baseline_row_count and not stamp.baseline_rows))
     if old and is_gone and not force:
         kept = runs.load_result(connection, old, monitor.calendar.zone)
-        kept.checks = load_checks(connection, monitor.name, observation.window)
         gone = "baseline's" if stamp.rows else "window's"
         kept.notes = [
             f"The {gone} rows are gone, so this is the stored result. To replace it, use --force.",

@@ -15,6 +15,7 @@ from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.results import Result
 from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline, output_counts
 from monitor_core.store.packing import pack, unpack
+from monitor_core.store.quality import load_checks
 from monitor_core.store.schema.base import in_window, segment_text, storable
 from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
 from monitor_core.summary.groups import Summary
@@ -124,6 +125,7 @@ def save_run(
 
 def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> Result:
     """A stored run, without the incidents of its time."""
+    window = Window(run.window_start, run.window_end)
     values = connection.execute(sa.select(*_MEASUREMENT_COLUMNS).where(measurements.c.run_id == run.id))
     contents = connection.scalars(sa.select(summaries.c.content).where(summaries.c.run_id == run.id))
     return Result(
@@ -131,7 +133,8 @@ def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> 
         [summary for content in contents for summary in unpack(Summary, content)],
         monitor=run.monitor,
         zone=zone,
-        window=Window(run.window_start, run.window_end),
+        window=window,
+        checks=load_checks(connection, run.monitor, window),
         status=run.status,
         engine=run.engine,
         final=run.is_final,
