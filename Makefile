@@ -26,9 +26,11 @@ bench-scale: .engines/spark
 	.engines/venv/bin/python -m benchmarks.scale
 
 # An environment of their own: Great Expectations imports any pyspark that it finds, which exits in a pytest-xdist worker.
+# Snowflake's connector comes after the lock, as it needs an older protobuf.
 .engines/venv: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@ --requirement requirements.lock --editable '.[spark,trino]'
+	$(BIN)/uv pip install --quiet --python $@ --editable '.[bigquery,snowflake,spark,trino]'
 
 .engines/spark: | .engines/venv
 	$(BIN)/uv pip install --quiet --python .engines/venv --target $@ --no-deps pyspark==4.3.0

@@ -20,8 +20,10 @@ import pandas as pd
 
 from monitor_core import pipeline
 from monitor_core.config.loading import build
+from monitor_core.privacy.rules import Privacy
 from monitor_core.store import runs
 from monitor_core.store.database import Store
+from monitor_core.store.monitors import Progress, save_progress
 from monitor_core.windows import Window
 from tests.support.browser import chromium, settle
 
@@ -68,8 +70,8 @@ def fill(store):
                 for age in range(days, 0, -1):
                     window = Window(today - timedelta(days=age), today - timedelta(days=age - 1))
                     result = replace(results[age % MEASURED], monitor=name)
-                    runs.save_run(connection, result, window, runs.Stamp(ROWS, ROWS, 7 * ROWS, "", ""), made)
-                runs.save_progress(connection, monitor.model_copy(update={"name": name}), runs.Progress(today, today))
+                    runs.save_run(connection, result, window, runs.Stamp(ROWS, ROWS, 7 * ROWS, "", ""), made, Privacy())
+                save_progress(connection, monitor.model_copy(update={"name": name}), Progress(today, today))
 
 
 def milliseconds(work):

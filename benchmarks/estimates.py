@@ -50,11 +50,11 @@ def cases(file, count):
             if all(times.min() <= period.end <= window.start for period in comparison.periods(window))
         ]
         for at in np.unique(np.linspace(0, len(windows) - 1, count).astype(int)):
-            (request,) = comparison.requests([windows[at]])
+            (request,) = comparison.request(windows[at])
             summary = engine.summarize([request], now)[0].summary
             baseline = engine.sample(request.table or log, request.periods, now, None).frame
             current = engine.sample(log, [request.window], now, None).frame
-            for rows in draw(engine, log, request, summary.groups, now, final=True):
+            for rows in draw(engine, log, request, summary.groups, now, reader.privacy, final=True):
                 model = monitor.columns.model
                 yield (
                     rows,

@@ -31,6 +31,11 @@ class UnavailableError(DriftlineError):
     """A warehouse, store or channel could not be used. Trying again may help."""
 
 
+def cause_of(error: BaseException) -> str:
+    """The text of an error that nobody foresaw may hold a value, so only its kind is given."""
+    return str(error).rstrip(".") if isinstance(error, DriftlineError) else type(error).__name__
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or lists the choices when none is near."""
     by_lower = {choice.lower(): choice for choice in choices}
@@ -46,11 +51,12 @@ def listing(values: Iterable[str], *, most: int = 8) -> str:
     return (", ".join(ordered[:most]) or "(none)") + rest
 
 
-def require(module: str, *, extra: str) -> ModuleType:
+def require(module: str, *, extra: str, purpose: str = "") -> ModuleType:
     """Import an optional dependency, or name the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        missing = f"{purpose}, and {error.name}" if purpose else error.name
         raise ConfigError(
-            f"{error.name} is not installed. Add the '{extra}' extra, from a checkout: pip install '.[{extra}]'."
+            f"{missing} is not installed. Add the '{extra}' extra, from a checkout: pip install '.[{extra}]'."
         ) from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 from monitor_core.config.columns import Columns
 from monitor_core.config.loading import build
 from monitor_core.config.monitor import Monitor
+from monitor_core.config.policies import DEFAULT_POLICIES
 from monitor_core.engines.base import Request
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import ConfigError, suggest
@@ -21,12 +21,16 @@ from monitor_core.explain.rows import draw
 from monitor_core.explain.watching import add_estimates
 from monitor_core.metrics.measuring import measure
 from monitor_core.policy.checks import with_checks
+from monitor_core.policy.contradictions import SETUP
 from monitor_core.policy.judging import judge
+from monitor_core.privacy.concealment import conceal
+from monitor_core.privacy.rules import Privacy
 from monitor_core.quality.checking import Checker
 from monitor_core.results import Result
 from monitor_core.warehouse.embedded import Embedded
 from monitor_core.warehouse.features import find_features
 from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.preview import preview
 
 
 def compare(baseline: Any, current: Any, *, explain: bool | str = False, **settings: Any) -> Result:
@@ -44,7 +48,8 @@ def compare(baseline: Any, current: Any, *, explain: bool | str = False, **setti
 
 def evaluate(frame: Any, **settings: Any) -> Result:
     """One frame's `metrics`, `confusion_matrix` and `per_class`. Settings are as for `compare`."""
-    monitor = _monitor({"name": "evaluation", "numeric": [], "disable": "all", "explain": "never", **settings})
+    quiet = [name for name in DEFAULT_POLICIES if name != SETUP]
+    monitor = _monitor({"name": "evaluation", "numeric": [], "disable": quiet, "explain": "never", **settings})
     if not monitor.label_column:
         raise ConfigError("evaluate needs label= and prediction= or score=, each the name of a column.")
     return _measure(monitor, _arrow(frame), None)
@@ -78,18 +83,22 @@ def _measure(monitor: Monitor, current: pa.Table, baseline: pa.Table | None, pre
         log = Log(warehouse, monitor)
         table = None if baseline is None else Log(warehouse, monitor, warehouse.register("baseline", baseline))
         features = find_features(log, {}, [table] if table else [])
-        engine = LocalEngine(log, features)
         request = Request(monitor.window_as_of(now), table=table)
+        privacy = preview(log, [table] if table else [], features, Privacy().under(monitor), request.window, ())
+        engine = LocalEngine(log, features)
         (reading,) = engine.summarize([request], now)
+        conceal(privacy, reading.summary)
         measured, rows = measure(reading.summary, monitor.measured.values()), reading.summary.rows
         if monitor.estimates:
-            add_estimates(measured, engine, log, request, now)
-        checks = Checker(log, features, engine, now, None).check(request.window, rows) if monitor.checks else []
+            add_estimates(measured, engine, log, request, now, privacy)
+        checks = (
+            Checker(log, features, engine, now, None, privacy).check(request.window, rows) if monitor.checks else []
+        )
         verdicts = with_checks(judge(monitor, measured, second={}, anchors={}), checks)
         result = Result.of(monitor, measured, verdicts, engine=engine.name, checks=checks)
         if monitor.explain == "always" or (monitor.explain == "on_breach" and result.crossings):
-            models = draw(engine, log, request, result.summaries, now, final=result.final)
-            result.explanation = explain_models(models, result, predict, time.monotonic())
+            models = draw(engine, log, request, result.summaries, now, privacy, final=result.final)
+            result.explanation = explain_models(models, result, predict)
     result.window = None
     return result
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
+import zlib
 from collections import Counter
-from collections.abc import Sequence, Set
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
+from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from monitor_core.config.monitor import Monitor
@@ -18,6 +21,9 @@ from monitor_core.tables import Tables
 from monitor_core.windows import Window
 
 Status = Literal["ok", "warning", "critical", "no_data"]
+
+
+T = TypeVar("T")
 
 
 @dataclass(repr=False)
@@ -82,6 +88,10 @@ class Result(Tables):
             notes=summary.notes,
             checks=list(checks),
         )
+
+    def compressed(self) -> Result:
+        """The same result in a tenth of the memory, for a catch-up that keeps many."""
+        return replace(self, values=Compressed(self.values, 1000), summaries=Compressed(self.summaries, 1))
 
     def take_columns(self, other: Result, names: Set[str]) -> None:
         """Replace what this result says of some columns with what another of the same window does."""
@@ -153,6 +163,30 @@ class Result(Tables):
     def _caption(self) -> tuple[str, list[str]]:
         when = f", {self.window.describe(self.zone)}" if self.window else ""
         return f"{self.monitor}{when}: {self.status}", self.notes
+
+
+class Compressed(Sequence[T]):
+    """A list that is kept compressed, and unpacked a batch at a time as it is read."""
+
+    def __init__(self, items: Sequence[T], batch: int) -> None:
+        self._length, self._batch = len(items), batch
+        self._batches = [zlib.compress(pickle.dumps(items[at : at + batch]), 1) for at in range(0, len(items), batch)]
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable(map(self._unpacked, self._batches))
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return list(self)[at]
+        batch, within = divmod(range(self._length)[at], self._batch)
+        return self._unpacked(self._batches[batch])[within]
+
+    @staticmethod
+    def _unpacked(batch: bytes) -> list[T]:
+        return list(pickle.loads(zlib.decompress(batch)))
 
 
 def _worst(severities: Set[str | None]) -> Status:

@@ -17,6 +17,8 @@ _IS_URL = re.compile(r"\s*[\w+.-]+://")
 # Masking a shorter one wherever it occurs would blank parts of ordinary words, and so give it away.
 _SHORTEST = 5
 _known: set[str] = set()
+_variables: dict[str, str] = {}
+_WORD = re.compile(r"\w+")
 
 
 def remember(secret: str) -> None:
@@ -29,6 +31,21 @@ def remember_url(url: str) -> None:
     """Remember the password and the secret parameters of a URL."""
     for secret in _secrets(url):
         remember(secret)
+
+
+def remember_variable(name: str, value: str) -> None:
+    """The value of a `${VAR}` that was filled into SQL."""
+    _variables[name] = value
+
+
+def without_variables(cause: str) -> str:
+    """A server's error with `${VAR}` for each such value. Servers quote SQL in pieces, so single words count too."""
+    for name, value in _variables.items():
+        words = {word.lower() for word in _WORD.findall(value) if len(word) > 2}
+        if pieces := sorted(words | ({value} if len(value) > 2 else set()), key=len, reverse=True):
+            found = rf"(?<![\w{{])(?:{'|'.join(map(re.escape, pieces))})(?!\w)"
+            cause = re.sub(found, f"${{{name}}}", cause, flags=re.IGNORECASE)
+    return cause
 
 
 def mask(text: str) -> str:

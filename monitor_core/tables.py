@@ -38,8 +38,8 @@ def data_frame(rows: Iterable[Row | Sequence[Any]], columns: Sequence[str]) -> p
 class Tables(ABC):
     """Where there are several models or segments, a table has those as its first index levels or columns."""
 
-    values: list[Measurement] = field(default_factory=list)
-    summaries: list[Summary] = field(default_factory=list)
+    values: Sequence[Measurement] = field(default_factory=list)
+    summaries: Sequence[Summary] = field(default_factory=list)
     checks: list[CheckResult] = field(default_factory=list)
     explanation: Explanation | None = None
 

@@ -4,12 +4,19 @@ import pytest
 
 from tests.support.logs import Warehouse
 
-pytest_plugins = ["tests.support.clusters", "tests.support.mail", "tests.support.postgresql", "tests.support.webhooks"]
+pytest_plugins = [
+    "tests.support.clusters",
+    "tests.support.mail",
+    "tests.support.mysql",
+    "tests.support.postgresql",
+    "tests.support.webhooks",
+]
 
 
 @pytest.fixture(autouse=True)
 def _private_store(tmp_path, monkeypatch):
     monkeypatch.setenv("DRIFTLINE_STORE", f"sqlite:///{tmp_path}/store.db")
+    monkeypatch.setenv("DRIFTLINE_KEY", "the key of the tests")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from monitor_core.alerts.message import ONGOING, Message
-from monitor_core.alerts.transport import SendError
+from monitor_core.alerts.transport import ANSWER_SECONDS, SendError
 from monitor_core.config.channels import Channel
 from monitor_core.errors import require
 from monitor_core.secrets import mask
@@ -22,6 +22,9 @@ def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -
     service = apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(app_id="Driftline", http_redirects=False))
     if service is None:
         raise SendError(f"Apprise cannot read this {url.partition(':')[0]}:// URL")
+    if "rto=" not in url:
+        # Apprise gives up after four seconds, and cannot say whether the message had been handed over by then.
+        service.socket_read_timeout = ANSWER_SECONDS
     kind = _TYPES[message.tone]
     if url.lower().startswith("pagerduty:"):
         # One alert stands for the monitor. Good news must page nobody, and resolves it when nothing is left open.

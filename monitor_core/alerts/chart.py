@@ -8,6 +8,7 @@ from monitor_core.alerts.message import shown
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.measuring import Measured
 from monitor_core.policy.incidents import Incident
+from monitor_core.privacy.rules import Privacy
 from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.groups import Group
 
@@ -18,12 +19,12 @@ _STAND_INS = {"size": "mean", "positive_rate": "psi", "tail_share": "mean"}
 
 
 def trend(
-    connection: sa.Connection, monitor: Monitor, incident: Incident, newest: Measured | None
+    connection: sa.Connection, monitor: Monitor, incident: Incident, newest: Measured | None, privacy: Privacy
 ) -> dict[str, Any] | None:
     """Bars, oldest first. With no history the baseline stands in for it, and with neither there is no chart."""
     _, model, segment, column = incident.subject
     metric = incident.metric if incident.metric in monitor.registry else _STAND_INS.get(incident.metric, "")
-    if column in monitor.columns.redact and metric in monitor.registry and monitor.registry[metric].reveals_values:
+    if privacy.withholds(column, metric):
         return None
     until = incident.closed_at or incident.window.end
     recent = (

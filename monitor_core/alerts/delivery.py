@@ -1,6 +1,5 @@
 """Sends what waits in the outbox: each channel on its own, in order, with every attempt logged."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,17 +11,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor_core.alerts.message import Message, one_line
-from monitor_core.alerts.tracking import rules_of
 from monitor_core.alerts.transport import SendError
-from monitor_core.config.channels import RUN_FAILED, Channel, by_name, checked_url
+from monitor_core.config.channels import Channel, by_name, checked_url
 from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import DriftlineError, UnavailableError
-from monitor_core.secrets import mask
 from monitor_core.store import outbox
 from monitor_core.store.database import Store
-from monitor_core.store.schema.alerts import outages
-from monitor_core.windows import Window
 
 BACK_OFF_SECONDS = (0.5, 2.0)
 LONGEST_WAIT_SECONDS = 30
@@ -40,12 +35,19 @@ class DeliveryReport:
     sent: list[str] = field(default_factory=list)
     """A channel's name for each message that arrived."""
     failed: dict[str, str] = field(default_factory=dict)
-    """Why, for each channel that is still owed a message."""
+    """Why, for each channel that is still owed a message, or that has newly refused a recipient for good."""
+
+    owed: bool = False
+    """Whether a message still waits."""
+
+    @property
+    def cause(self) -> str:
+        causes = "; ".join(f"{name}: {cause.rstrip('.')}" for name, cause in self.failed.items())
+        return f"Could not send to {causes}."
 
     def raise_for_failures(self) -> None:
         if self.failed:
-            causes = "; ".join(f"{name}: {cause.rstrip('.')}" for name, cause in self.failed.items())
-            raise UnavailableError(f"Could not send to {causes}.")
+            raise UnavailableError(self.cause)
 
 
 def deliver(
@@ -60,7 +62,10 @@ def deliver(
         with outbox.turn_to_send(store, monitor.name, name):
             yield from _Queue(store, monitor.name, name).drain(channels.get(name), connections, explained)
 
-    return _each(names, drain)
+    if (report := _each(names, drain)).failed:
+        with store.reading() as connection:
+            report.owed = bool(outbox.waiting_channels(connection, monitor.name))
+    return report
 
 
 def send_now(
@@ -74,57 +79,6 @@ def send_now(
         yield str(error) if error else None
 
     return _each(names, send)
-
-
-def announce_failure(
-    monitor: Monitor,
-    store: Store | None,
-    window: Window,
-    error: str,
-    *,
-    connections: Connections | None = None,
-    run_url: str | None = None,
-) -> DeliveryReport:
-    """Say that a run failed for good: once for an outage, and again at the reminder interval while it lasts.
-
-    With no store, or one that is down, nothing can be remembered, and the message is sent each time.
-    """
-    error = one_line(mask(error), 1000)
-    text = f"Until a run succeeds, alerts may be missed. The error: {error}"
-    message = Message.about(
-        monitor, window, run_url, kind="failure", tone="critical", headline="the run failed", text=text
-    )
-    channels = by_name(monitor.notify)
-    names = [name for name, channel in channels.items() if channel.wants(RUN_FAILED, "critical")] or list(channels)
-    if store is not None:
-        try:
-            with store.writing(monitor.name) as connection:
-                if _note_outage(connection, monitor, window, error):
-                    for name in names:
-                        outbox.enqueue(connection, monitor.name, name, message.as_json())
-        except UnavailableError:
-            pass
-        else:
-            return deliver(monitor, store, connections=connections)
-    return send_now(monitor, message, names, connections=connections)
-
-
-def _note_outage(connection: sa.Connection, monitor: Monitor, window: Window, error: str) -> bool:
-    """Record a failure, and say whether it is news."""
-    mine = outages.c.monitor == monitor.name
-    announced_at, failed_until, is_news = window.end, window.end, True
-    if last := connection.execute(outages.select().where(mine)).first():
-        # A step after the saving can fail every night, although each night's run is saved.
-        is_next = window.end <= next(monitor.calendar.following(last.failed_until)).end
-        recurs = is_next and re.sub(r"\d+", "", error) == re.sub(r"\d+", "", last.error)
-        if recurs or not last.has_run_since:
-            failed_until = max(window.end, last.failed_until)
-            is_news = rules_of(monitor).reminder_is_due(last.announced_at, window)
-            announced_at = window.end if is_news else last.announced_at
-    connection.execute(outages.delete().where(mine))
-    row = {"error": error, "failed_until": failed_until, "announced_at": announced_at, "has_run_since": False}
-    connection.execute(outages.insert().values(monitor=monitor.name, **row))
-    return is_news
 
 
 @dataclass(frozen=True)
@@ -158,7 +112,7 @@ class _Queue:
                 message.explained = [one_line(sentence) for sentence in explained[:MOST_EXPLAINED]]
             error = self._send(row, channel, connections, message)
             yield str(error) if error else None
-            if error is None:
+            if error is None or error.refused:
                 while refused:
                     self._record(refused.pop(), "dropped", error="The channel refused it, and took a later message.")
             elif error.fault == "channel":
@@ -173,6 +127,12 @@ class _Queue:
         for error in _attempts(channel, connections, message, reached):
             if error is None:
                 self._record(row, "sent")
+            elif error.refused:
+                # Waiting would not help them, and every later run would fail. So it is an error only once.
+                with self.store.reading() as connection:
+                    known = outbox.last_sent_error(connection, self.monitor, self.name)
+                self._record(row, "sent", error=str(error), reached=reached)
+                return None if all(f" {address} (" in known for address in error.refused) else error
             else:
                 pause = error.retry_after
                 not_before = datetime.now(UTC) + timedelta(seconds=pause) if pause else None

@@ -16,6 +16,27 @@ from monitor_core.alerts.message import Message
 from monitor_core.alerts.transport import TIMEOUT_SECONDS, SendError
 from monitor_core.config.channels import Channel, bare_address
 
+# RFC 5321, section 4.5.3.2.6: a server may take this long over a message, and giving up sooner sends it twice.
+DATA_SECONDS = 600
+# The same RFC has a client take this answer to a recipient for 452, too many recipients.
+_TOO_MANY = 552
+
+
+class _Patient(smtplib.SMTP):
+    is_handed_over = False
+
+    def getreply(self) -> tuple[int, bytes]:
+        code, text = super().getreply()
+        # After 354 the message itself is sent, and the next reply is its answer.
+        self.is_handed_over = code == 354
+        if self.sock:
+            self.sock.settimeout(DATA_SECONDS if self.is_handed_over else TIMEOUT_SECONDS)
+        return code, text
+
+
+class _PatientTls(_Patient, smtplib.SMTP_SSL):
+    pass
+
 
 def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -> None:
     server = urlsplit(url)
@@ -26,8 +47,9 @@ def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -
     mail = compose(message, sender, channel.email)
     port = server.port or (465 if server.scheme == "smtps" else 587 if server.username else 25)
     place = f"{server.hostname}:{port}"
+    session = None
     try:
-        with closing(_connect(server, port)) as session:
+        with closing(session := _connect(server, port)):
             _secure_and_log_in(session, server, place)
             refused = session.send_message(mail, bare_address(sender), recipients)
             # The message is in. A server that hangs up without a goodbye must not get it again.
@@ -46,6 +68,8 @@ def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -
             fault="message" if is_content else "channel",
         ) from None
     except OSError as error:
+        if session and session.is_handed_over and isinstance(error.__context__ or error, TimeoutError):
+            raise SendError.unanswered(place, DATA_SECONDS) from None
         raise SendError.unreachable(place, error) from None
     if refused:
         raise _refusal(place, refused, [address for address in recipients if address not in refused], is_partial=True)
@@ -78,11 +102,11 @@ def _sender(channel: Channel, server: SplitResult) -> str:
     return f"driftline@{bare_address(channel.email[0]).partition('@')[2]}"
 
 
-def _connect(server: SplitResult, port: int) -> smtplib.SMTP:
+def _connect(server: SplitResult, port: int) -> _Patient:
     host = server.hostname or ""
     if server.scheme == "smtps":
-        return smtplib.SMTP_SSL(host, port, timeout=TIMEOUT_SECONDS, context=ssl.create_default_context())
-    return smtplib.SMTP(host, port, timeout=TIMEOUT_SECONDS)
+        return _PatientTls(host, port, timeout=TIMEOUT_SECONDS, context=ssl.create_default_context())
+    return _Patient(host, port, timeout=TIMEOUT_SECONDS)
 
 
 def _secure_and_log_in(session: smtplib.SMTP, server: SplitResult, place: str) -> None:
@@ -108,9 +132,11 @@ def _refusal(
     place: str, refused: Mapping[str, tuple[int, bytes]], reached: list[str], *, is_partial: bool
 ) -> SendError:
     causes = ", ".join(f"{address} ({_reply(*reply)})" for address, reply in refused.items())
+    transient = any(code < 500 or code == _TOO_MANY for code, _ in refused.values())
     return SendError(
         f"{place} refused {causes}",
-        transient=any(code < 500 for code, _ in refused.values()),
+        transient=transient,
+        refused=list(refused) if is_partial and not transient else (),
         fault="recipients" if is_partial else "channel",
         reached=reached,
     )

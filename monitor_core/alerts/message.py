@@ -89,10 +89,6 @@ class Notice:
         since, last = incident.since.describe(zone), incident.window.describe(zone)
         change = incident.change or incident.metric
         facts, content = [f"policy {incident.subject.policy}"], incident.as_json(zone)
-        if news not in ONGOING and incident.subject.column in monitor.columns.redact:
-            # Its last breach may have been worded before the column was redacted.
-            change = incident.metric
-            content |= {"change": change, "value": None, "threshold": None}
         if news in ONGOING:
             facts = [*_threshold(monitor, incident), *facts]
             if incident.subject.policy == NO_DATA and incident.subject.model is not None:

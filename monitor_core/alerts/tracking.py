@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
@@ -13,10 +13,12 @@ from monitor_core.alerts.message import MOST_NOTICES, ONGOING, Message, Notice, 
 from monitor_core.alerts.routing import News, news_for
 from monitor_core.config.channels import Channel, by_name
 from monitor_core.config.monitor import Monitor
+from monitor_core.hashing import key_id
 from monitor_core.metrics.measuring import Measured
-from monitor_core.policy.incidents import RANK, Event, EventKind, Incident, Ledger, Rules
+from monitor_core.policy.incidents import RANK, Event, Incident, Ledger, Rules
 from monitor_core.policy.judging import active_defaults
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
+from monitor_core.privacy.rules import Privacy
 from monitor_core.store import outbox
 from monitor_core.store.incidents import add_incidents, load_ledger, save_ledger
 from monitor_core.store.schema.alerts import outages
@@ -32,6 +34,7 @@ class MessageContext:
     measured: Measured | None = None
     """The newest window."""
     run_url: str | None = None
+    privacy: Privacy = field(default_factory=Privacy)
 
 
 def rules_of(monitor: Monitor) -> Rules:
@@ -62,6 +65,8 @@ class Tracker:
             subject: streak.anchor
             for subject, streak in self._ledger.streaks.items()
             if streak.anchor is not None and not self.accepted(subject)
+            # Hashes that another key made would match no value, and so keep the incident open for ever.
+            if "key" not in streak.anchor or streak.anchor["key"] == key_id()
         }
 
     @property
@@ -95,13 +100,11 @@ class Tracker:
     def dispatch(self, channels: Mapping[str, Channel]) -> dict[str, list[tuple[Incident, News]]]:
         """The news for each channel that has any, worst first. From now on it counts as told."""
         ledger = self._ledger
-        happened: dict[Incident, set[EventKind]] = defaultdict(set)
-        for event in ledger.events:
-            happened[event.incident].add(event.kind)
         told: dict[str, list[tuple[Incident, News]]] = defaultdict(list)
         for incident in sorted(ledger.touched, key=_badness):
+            happened, incident.untold = set(incident.untold or ()), None
             for name, channel in channels.items():
-                if self._newest and (news := news_for(name, channel, incident, happened[incident], self._newest[1])):
+                if self._newest and (news := news_for(name, channel, incident, happened, self._newest[1])):
                     told[name].append((incident, news))
                     if news in ("opened", "escalated"):
                         incident.heard[name] = incident.severity
@@ -110,12 +113,18 @@ class Tracker:
         ledger.events, ledger.touched = [], {}
         return dict(told)
 
+    def save_untold(self, connection: sa.Connection) -> None:
+        """Write the incidents and their history, and leave the news to a later `save`, of this run or the next."""
+        changed = dict.fromkeys((*self._loaded, *self._ledger.touched))
+        save_ledger(connection, self._monitor.name, self._ledger, changed, self.events)
+
     def save(self, connection: sa.Connection, *, context: MessageContext) -> None:
         """Write the incidents, their history and one message for each channel, in the caller's transaction."""
         if self._newest is None:
             return
         monitor, ledger, events = self._monitor, self._ledger, self.events
         changed = dict.fromkeys((*self._loaded, *ledger.touched))
+        endings = {one: said for one in changed for kind, said in (one.untold or {}).items() if kind == one.state}
         told = self.dispatch(by_name(monitor.notify))
         save_ledger(connection, monitor.name, ledger, changed, events)
         mended = outages.update().where(
@@ -124,13 +133,12 @@ class Tracker:
         connection.execute(mended.values(has_run_since=True))
         self._loaded = list(ledger.live.values())
 
-        endings = {event.incident: event.detail for event in events}
         charts: dict[Incident, dict[str, Any] | None] = {}
         for name, items in told.items():
             notices = [Notice.of(monitor, item, news, endings.get(item, "")) for item, news in items[:MOST_NOTICES]]
             for notice, (incident, _) in zip(notices[:MOST_CHARTS], items, strict=False):
                 if incident not in charts:
-                    charts[incident] = trend(connection, monitor, incident, context.measured)
+                    charts[incident] = trend(connection, monitor, incident, context.measured, context.privacy)
                 notice.chart = charts[incident]
             message = Message.about(
                 monitor,

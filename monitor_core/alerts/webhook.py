@@ -7,17 +7,38 @@ import ssl
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib import request
 from urllib.error import URLError
 from urllib.parse import unquote, urlsplit
 
 from monitor_core.alerts.message import Message
-from monitor_core.alerts.transport import TIMEOUT_SECONDS, SendError
+from monitor_core.alerts.transport import ANSWER_SECONDS, TIMEOUT_SECONDS, SendError
 from monitor_core.config.channels import Channel
 
 LONGEST_PAUSE_SECONDS = 86_400
+
+
+class _Patient(HTTPConnection):
+    def getresponse(self) -> HTTPResponse:
+        self.sock.settimeout(ANSWER_SECONDS)
+        try:
+            return super().getresponse()
+        except TimeoutError:
+            raise SendError.unanswered(self.host, ANSWER_SECONDS) from None
+
+
+class _PatientTls(_Patient, HTTPSConnection):
+    pass
+
+
+class _Handler(request.HTTPHandler, request.HTTPSHandler):
+    def http_open(self, req: request.Request) -> HTTPResponse:
+        return self.do_open(_Patient, req)
+
+    def https_open(self, req: request.Request) -> HTTPResponse:
+        return self.do_open(_PatientTls, req, context=ssl.create_default_context())
 
 
 def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -> None:
@@ -52,8 +73,7 @@ def post(url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> None:
     opener = request.OpenerDirector()
     if parts.scheme == "https":
         opener.add_handler(request.ProxyHandler())
-        opener.add_handler(request.HTTPSHandler(context=ssl.create_default_context()))
-    opener.add_handler(request.HTTPHandler())
+    opener.add_handler(_Handler())
     call = request.Request(parts._replace(netloc=host).geturl(), json.dumps(body).encode(), sent | dict(headers))
     try:
         with opener.open(call, timeout=TIMEOUT_SECONDS) as response:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -17,7 +18,10 @@ from monitor_core.cli.output import print_json
 from monitor_core.errors import ConfigError, suggest
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from monitor_core.policy.incidents import Incident
+    from monitor_core.privacy.rules import Privacy
     from monitor_core.store.database import Store
 
 app = typer.Typer()
@@ -53,7 +57,7 @@ def list_(
     from monitor_core.store.incidents import list_incidents
 
     with _opened(store, monitor) as (opened, zones), opened.reading() as connection:
-        found = list_incidents(connection, monitor, closed=closed)
+        found = _disclosed(connection, list_incidents(connection, monitor, closed=closed))
     _show_incidents(found, zones, as_json=as_json)
 
 
@@ -65,8 +69,11 @@ def show(
     from monitor_core.store.incidents import find_incident, history
 
     with _opened(store) as (opened, zones), opened.reading() as connection:
-        monitor, incident = find_incident(connection, number)
+        ((monitor, incident),) = _disclosed(connection, [find_incident(connection, number)])
         events = [_plain_row(row._mapping, zones[monitor]) for row in history(connection, number)]
+        privacy = _privacy(connection, monitor)
+    for event in (one for one in events if not one["actor"]):
+        event["detail"] = privacy.words(incident.subject.column, incident.metric, event["detail"])
     if as_json:
         print_json({"monitor": monitor, **incident.as_json(zones[monitor]), "history": events})
         return
@@ -85,8 +92,13 @@ def log(monitor: MonitorName = None, store: StoreOption = None, as_json: Json = 
     from monitor_core.store.outbox import delivery_log
 
     with _opened(store, monitor) as (opened, zones), opened.reading() as connection:
+        rules = cache(partial(_privacy, connection))
+
+        def subject(row: Any) -> str:
+            return Message.from_json(rules(row.monitor).message(row.content)).subject
+
         messages = [
-            _plain_row(row._mapping, zones.get(row.monitor)) | {"subject": Message.from_json(row.content).subject}
+            _plain_row(row._mapping, zones.get(row.monitor)) | {"subject": subject(row)}
             for row in delivery_log(connection, monitor)
         ]
     if as_json:
@@ -208,7 +220,26 @@ def _changing(
             each = {number: zones[find_incident(connection, number, open_only=open_only)[0]] for number in numbers}
         yield store, each
         with store.reading() as connection:
-            _show_incidents([find_incident(connection, number) for number in each], zones, as_json=as_json)
+            found = _disclosed(connection, [find_incident(connection, number) for number in each])
+        _show_incidents(found, zones, as_json=as_json)
+
+
+def _privacy(connection: Connection, monitor: str) -> Privacy:
+    from monitor_core.store.monitors import load_progress
+
+    return load_progress(connection, monitor).privacy
+
+
+def _disclosed(connection: Connection, found: Sequence[tuple[str, Incident]]) -> list[tuple[str, Incident]]:
+    """Without what was written of a column before it was hidden."""
+    rules = {monitor: _privacy(connection, monitor) for monitor in {monitor for monitor, _ in found}}
+    for monitor, incident in found:
+        safe = rules[monitor].finding(incident.as_json(ZoneInfo("UTC")))
+        incident.value, incident.threshold, incident.change = safe["value"], safe["threshold"], safe["change"]
+        incident.subject = incident.subject._replace(
+            model=safe["model"], segment=tuple((safe["segment"] or {}).items())
+        )
+    return list(found)
 
 
 def _show_incidents(found: Sequence[tuple[str, Incident]], zones: dict[str, ZoneInfo], *, as_json: bool) -> None:

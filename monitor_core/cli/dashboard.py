@@ -1,6 +1,8 @@
 """The commands that show what the store holds."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -58,26 +60,34 @@ def report(
     store: StoreOption = None,
 ) -> None:
     """Write a monitor's dashboard as one HTML file, which opens on the newest stored window."""
+    from monitor_core.config.defaults import defaults_beside, with_defaults
     from monitor_core.config.loading import load, read_settings
 
-    # Only the name is needed, so the variables that hold the monitor's credentials need not be set.
-    name = read_settings(file).get("name")
+    # Only the name and `redact` are needed, so the variables that hold the monitor's credentials need not be set.
+    shared = read_settings(defaults) if (defaults := defaults_beside(file)) else {}
+    settings, _ = with_defaults(read_settings(file), shared)
+    name, columns = settings.get("name"), settings.get("columns")
+    redact = (columns.get("redact") if isinstance(columns, dict) else None) or []
     if not isinstance(name, str) or "${" in name:
         name = load(file).name
     target = output or Path(f"{name}.html")
     if target.exists() and target.suffix.lower() not in (".html", ".htm") and target.is_file():
         raise ConfigError(f"{target} exists and is not an HTML file, so it is left as it is. Choose another --output.")
-    write_report(name, target, store=store, windows=windows)
+    write_report(name, target, store=store, windows=windows, redact=redact if isinstance(redact, list) else [redact])
     print(f"Wrote {target}. Open it in a browser.")
 
 
-def write_report(name: str, target: Path, *, store: str | os.PathLike[str] | None, windows: int = 90) -> None:
+def write_report(
+    name: str, target: Path, *, store: str | os.PathLike[str] | None, windows: int = 90, redact: Sequence[object] = ()
+) -> None:
     from monitor_core.dashboard.records import Record
     from monitor_core.dashboard.report import report as render
     from monitor_core.store.database import Store
 
     with Store.existing(store) as opened, opened.reading() as connection:
-        content = render(Record.find(connection, name), windows, datetime.now(UTC))
+        content = render(
+            replace(Record.find(connection, name), redact=list(map(str, redact))), windows, datetime.now(UTC)
+        )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(content, encoding="utf-8")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from monitor_core.cli.options import FailOn, File, First, Force, Json, Last, Lev
 from monitor_core.cli.output import print_json, progress, results_only
 
 if TYPE_CHECKING:
+    from monitor_core.config.monitor import Monitor
     from monitor_core.results import Result
 
 FAIL_ON_STATUS = 3
@@ -33,14 +35,12 @@ def run(
 ) -> None:
     """Measure one window, store it, judge it, and send what has changed."""
     from monitor_core import pipeline
-    from monitor_core.config.loading import load
 
-    monitor = load(file)
     with results_only() as out:
 
-        def show(result: Result) -> None:
+        def show(monitor: Monitor, result: Result) -> None:
             if as_json:
-                for one in (*result.earlier, result):
+                for one in chain(result.earlier, [result]):
                     print_json(one.as_json(), out)
             else:
                 from monitor_core.cli.display import show_result
@@ -48,7 +48,7 @@ def run(
                 show_result(monitor, result, out)
 
         result = pipeline.run(
-            monitor,
+            file,
             as_of=as_of,
             store=store,
             notify=notify,
@@ -99,7 +99,7 @@ def backfill(
         )
     if not as_json:
         counts = ", ".join(f"{statuses.count(status):,} {status}" for status in dict.fromkeys(sorted(statuses)))
-        print(f"{monitor.name}: {len(statuses):,} windows ({counts or 'all lie in the future'}). Nothing was sent.")
+        print(f"{monitor.name}: {len(statuses):,} windows ({counts or 'none has ended'}). Nothing was sent.")
         if kept:
             print(f"The rows of {kept:,} are gone, so their stored results stand. To replace them, use --force.")
     fail_if_reached(fail_on, set(statuses))

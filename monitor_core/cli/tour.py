@@ -66,7 +66,8 @@ def with_scheduler(path: Path, nights: int, port: int) -> None:
     sandbox = sandboxes.Sandbox(
         folder.airflow, folder.monitors, port=port, settings={"DRIFTLINE_STORE": str(folder.store)}
     )
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    # A shell starts a background job with SIGINT ignored.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from monitor_core.config.fields import ClassName, Many, Section
+from monitor_core.config.fields import ClassName, Many, Section, folded
 
 MOST_BINS = 1000
 
@@ -45,7 +45,9 @@ class Columns(Section):
     exclude: Many[str] = ()
     """Never read."""
     redact: Many[str] = ()
-    """Measured, but their values are never stored, shown or sent."""
+    """Measured, but their values are never stored, shown or sent. Those that the store has are erased."""
+    show: Many[str] = ()
+    """Their values may be stored, shown and sent, although they look personal or are no small vocabulary."""
 
     @property
     def score_columns(self) -> list[str]:
@@ -77,6 +79,8 @@ class Columns(Section):
             for name in filter(None, names):
                 if parts.setdefault(name, part) != part:
                     raise ValueError(f"{name!r} is under both {parts[name]} and {part}. Keep one.")
+        for name in set(map(folded, self.show)) & set(map(folded, self.redact)):
+            raise ValueError(f"{name!r} is under both show and redact. Keep one.")
         return self
 
 

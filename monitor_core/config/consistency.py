@@ -36,6 +36,8 @@ def problems(monitor: Monitor) -> Iterator[str]:
 
 def _outputs(monitor: Monitor) -> Iterator[str]:
     columns, task = monitor.columns, monitor.task
+    if monitor.positive_scores == "low" and not (task == "binary" and columns.score):
+        yield "positive_scores: Only a binary model's score can run low. Name columns.score, or remove this."
     if task == "data":
         if columns.outputs or monitor.labels.is_given:
             yield "task: A data monitor has no prediction, score or label. Remove them, or name the model's task."
@@ -68,6 +70,8 @@ def _labels(monitor: Monitor) -> Iterator[str]:
         yield "labels: They are joined in the warehouse, so give a path for a file source and a table for a database."
     if monitor.task == "regression" and not re.fullmatch(r"-?\d+(\.\d+)?", labels.missing_means or "0"):
         yield f"labels.missing_means: A regression's label is a number, not {labels.missing_means!r}."
+    if taken := {monitor.positive, labels.missing_means} & set(labels.unknown):
+        yield f"labels.unknown: {taken.pop()!r} is a class, so it cannot also mean no label."
     if labels.model_fields_set and not monitor.label_column:
         yield "columns.label: Name the label column, or remove the labels section."
 

@@ -13,6 +13,8 @@ from monitor_core.errors import suggest
 from monitor_core.summary.classes import class_name
 
 T = TypeVar("T")
+SQL_KEYS = ("query", "where", "row_condition")
+"""The endings of the keys whose values are SQL."""
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) *([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

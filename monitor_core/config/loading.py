@@ -10,10 +10,11 @@ import yaml
 from pydantic import ValidationError
 
 from monitor_core.config.defaults import defaults_beside, is_defaults, with_defaults
+from monitor_core.config.fields import SQL_KEYS
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError, described
 from monitor_core.errors import ConfigError
-from monitor_core.secrets import MASK, SECRET_NAME, mask_setting
+from monitor_core.secrets import MASK, SECRET_NAME, mask_setting, remember_variable
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
@@ -179,6 +180,8 @@ class _Expansion:
         if unset := [name for name in _VARIABLE.findall(value) if name not in os.environ]:
             self.unset[key] = " ".join(f"The environment variable {name} is not set. Export it." for name in unset)
             return value
+        for name in _VARIABLE.findall(value) if key.endswith(SQL_KEYS) else ():
+            remember_variable(name, os.environ[name])
         return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
 
 

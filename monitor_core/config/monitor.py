@@ -67,8 +67,10 @@ class Monitor(Section):
     positive_class: ClassName | None = None
     """Binary: default 1, or true. Multiclass: adds the binary metrics for this class against the rest."""
     threshold: float = 0.5
-    """Binary with no prediction column: a score that reaches this predicts the positive class."""
+    """Binary with no prediction column: a score at this or on its positive side predicts the positive class."""
 
+    positive_scores: Word[Literal["high", "low"]] = "high"
+    """Binary: `low` where a low score means the positive class, as points on a scorecard mean default."""
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     """Cuts the windows, and is the zone of timestamps that carry none."""
     schedule: CronLine | None = None
@@ -166,6 +168,15 @@ class Monitor(Section):
         return self.positive_class or ("1" if self.task == "binary" else None)
 
     @property
+    def score_sign(self) -> int:
+        """Times this, the positive class has the higher scores."""
+        return -1 if self.positive_scores == "low" else 1
+
+    def predicts_positive(self, scores: Any) -> Any:
+        """Of a number, or of an array of them."""
+        return scores <= self.threshold if self.positive_scores == "low" else scores >= self.threshold
+
+    @property
     def label_column(self) -> str | None:
         """The label's name in results."""
         return self.columns.label or self.labels.column or ("label" if self.labels.is_given else None)
@@ -185,7 +196,8 @@ class Monitor(Section):
 
     def needs_history(self, group: Group) -> bool:
         """Whether the group's baseline is summarised period by period too, to learn what is ordinary."""
-        return not group.segment or any(policy.calibrate and policy.watches(group) for policy in self.policies)
+        wanting = (one for one in self.policies if one.calibrate or one.metric.lower() == "unique")
+        return not group.segment or any(policy.watches(group) for policy in wanting)
 
     @property
     def label_join(self) -> dict[str, str]:

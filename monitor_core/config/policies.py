@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor_core.config.fields import Many, Section, Word
+from monitor_core.config.fields import Many, Section, Word, folded
 from monitor_core.config.sources import Baseline
 from monitor_core.errors import suggest
 from monitor_core.metrics.metric import Metric
@@ -22,6 +22,7 @@ MIN_ROWS = 20
 DEFAULT_POLICIES = (
     "no_data",
     "schema",
+    "setup",
     "volume",
     "nulls",
     "stuck",
@@ -106,6 +107,11 @@ class Policy(Section):
         """The levels that are given, the mildest first."""
         return [level for level in (self.warning, self.critical) if level is not None]
 
+    @property
+    def spelt_columns(self) -> list[str]:
+        """The segment columns of which it names a value."""
+        return [name for target in self.segments for name, value in _conditions(target).items() if value is not None]
+
     def sign(self, metric: Metric) -> int:
         """1 if a rise of the metric is bad, -1 if a fall is, and 0 if nobody has said."""
         return {"above": 1, "lower": 1, "below": -1, "higher": -1, None: 0}[self.direction or metric.better]
@@ -183,7 +189,7 @@ def _columns(monitor: Monitor, policy: Policy, metric: Metric) -> Iterator[str]:
             yield f"columns: {name!r} is not measured. {suggest(name, known) if listed else 'Name a feature.'}"
         elif kind and kind not in metric.kinds:
             yield f"columns: {name!r} is {kind}, and {metric.name} is for {metric.kinds[0]} columns."
-        elif name in columns.redact and metric.reveals_values:
+        elif folded(name) in map(folded, columns.redact) and metric.reveals_values:
             yield f"columns: {name!r} is redacted, and {metric.name} would give its values away."
         elif policy.columns and name not in policy.columns:
             yield f"weights: {name!r} is not among this policy's columns."

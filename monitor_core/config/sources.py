@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from monitor_core.config.csv_format import CsvFormat
-from monitor_core.config.fields import ClassName, Duration, Section
+from monitor_core.config.fields import ClassName, Duration, Many, Section
 from monitor_core.errors import ConfigError
 from monitor_core.secrets import remember_url
 
@@ -132,6 +132,8 @@ class Labels(Place):
     """The label coverage at which a window is judged without waiting."""
     missing_means: ClassName | None = None
     """The label of rows that have none after the wait, for a table of positives only."""
+    unknown: Many[ClassName] = ()
+    """Values that mean no label, such as -1 or pending."""
 
     @model_validator(mode="after")
     def _at_most_one_place(self) -> Self:

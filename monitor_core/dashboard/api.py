@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from monitor_core.config.sources import moment_from
 from monitor_core.dashboard import details, exports, incidents, monitors, trends
 from monitor_core.dashboard.access import Viewer, refuse_cross_site
+from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.page import encode
-from monitor_core.dashboard.privacy import Privacy
 from monitor_core.dashboard.records import (
     MOST_WINDOWS,
     USUAL_WINDOWS,
@@ -88,6 +88,10 @@ def _json(content: object) -> Response:
     return Response(encode(content), media_type="application/json")
 
 
+def _answer(record: Record, content: object) -> Response:
+    return _json(record.privacy.without_names(content))
+
+
 Visiting = Annotated[Visit, Depends()]
 InSpan = Annotated[Span, Depends(_span)]
 InSegment = Annotated[Segment, Depends(_segment)]
@@ -117,13 +121,13 @@ def all_incidents(visit: Visiting, closed: bool = False) -> Response:
 @router.get("/api/monitors/{name}")
 def monitor(visit: Visiting, name: str) -> Response:
     with visit.monitor(name) as record:
-        return _json(monitors.monitor(record, datetime.now(UTC)) | {"may_edit": visit.viewer.may_edit(name)})
+        return _answer(record, monitors.monitor(record, datetime.now(UTC)) | {"may_edit": visit.viewer.may_edit(name)})
 
 
 @router.get("/api/monitors/{name}/windows")
 def windows(visit: Visiting, name: str, span: InSpan) -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.windows(record, span))
+        return _answer(record, trends.windows(record, span))
 
 
 @router.get("/api/monitors/{name}/series")
@@ -131,31 +135,31 @@ def series(
     visit: Visiting, name: str, span: InSpan, segment: InSegment, metric: Metrics, column: str | None = None
 ) -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.series(record, span, segment, column, metric))
+        return _answer(record, trends.series(record, span, segment, column, metric))
 
 
 @router.get("/api/monitors/{name}/drift")
 def drift(visit: Visiting, name: str, span: InSpan, segment: InSegment, metric: str = "psi") -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.drift(record, span, segment, metric))
+        return _answer(record, trends.drift(record, span, segment, metric))
 
 
 @router.get("/api/monitors/{name}/shares")
 def shares(visit: Visiting, name: str, span: InSpan, segment: InSegment, column: str) -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.shares(record, span, segment, column))
+        return _answer(record, trends.shares(record, span, segment, column))
 
 
 @router.get("/api/monitors/{name}/estimates")
 def estimates(visit: Visiting, name: str, span: InSpan) -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.estimates(record, span))
+        return _answer(record, trends.estimates(record, span))
 
 
 @router.get("/api/monitors/{name}/quality")
 def quality(visit: Visiting, name: str, span: InSpan) -> Response:
     with visit.monitor(name) as record:
-        return _json(trends.quality(record, span))
+        return _answer(record, trends.quality(record, span))
 
 
 @router.get("/api/monitors/{name}/measurements.csv")
@@ -170,7 +174,7 @@ def download(
             *([in_segment(measurements, parse_segment(segment))] if segment is not None else ()),
         ]
     return StreamingResponse(
-        exports.measurements_csv(visit.store, Privacy(record), chosen, which),
+        exports.measurements_csv(visit.store, Disclosure(record), chosen, which),
         media_type="text/csv",
         headers={"Content-Disposition": f'attachment; filename="{record.name}.csv"'},
     )
@@ -179,43 +183,43 @@ def download(
 @router.get("/api/monitors/{name}/runs/{run}")
 def one_run(visit: Visiting, name: str, run: int) -> Response:
     with visit.monitor(name) as record:
-        return _json(details.run(record, run))
+        return _answer(record, details.run(record, run))
 
 
 @router.get("/api/monitors/{name}/runs/{run}/measurements")
 def run_measurements(visit: Visiting, name: str, run: int) -> Response:
     with visit.monitor(name) as record:
-        return _json({"measurements": list(details.measured(Privacy(record), record.run(run).id))})
+        return _answer(record, {"measurements": list(details.measured(Disclosure(record), record.run(run).id))})
 
 
 @router.get("/api/monitors/{name}/runs/{run}/models")
 def run_models(visit: Visiting, name: str, run: int, segment: InSegment) -> Response:
     with visit.monitor(name) as record:
-        return _json(details.models(record, run, segment))
+        return _answer(record, details.models(record, run, segment))
 
 
 @router.get("/api/monitors/{name}/runs/{run}/columns")
 def run_columns(visit: Visiting, name: str, run: int, segment: InSegment, column: str | None = None) -> Response:
     with visit.monitor(name) as record:
-        return _json(details.columns(record, run, segment, column))
+        return _answer(record, details.columns(record, run, segment, column))
 
 
 @router.get("/api/monitors/{name}/deliveries")
 def deliveries(visit: Visiting, name: str) -> Response:
     with visit.monitor(name) as record:
-        return _json(incidents.deliveries(record))
+        return _answer(record, incidents.deliveries(record))
 
 
 @router.get("/api/monitors/{name}/incidents")
 def its_incidents(visit: Visiting, name: str, closed: bool = False) -> Response:
     with visit.monitor(name) as record:
-        return _json(incidents.listing(record.connection, [record], closed=closed))
+        return _answer(record, incidents.listing(record.connection, [record], closed=closed))
 
 
 @router.get("/api/monitors/{name}/incidents/{number}")
 def incident(visit: Visiting, name: str, number: int) -> Response:
     with visit.monitor(name) as record:
-        return _json(incidents.incident(record, number))
+        return _answer(record, incidents.incident(record, number))
 
 
 @router.post("/api/monitors/{name}/incidents/{number}/{action}", dependencies=[Depends(refuse_cross_site)])

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor_core.dashboard.privacy import Privacy, common_values
+from monitor_core.dashboard.disclosure import Disclosure, common_values
 from monitor_core.dashboard.records import Json, NotFoundError, Record, in_segment
 from monitor_core.dashboard.trends import metric_names, versions
 from monitor_core.metrics.curves import CURVES, curve, histogram
@@ -24,7 +24,7 @@ _CLASS_KEYS = ("class", "label", "prediction")
 
 
 def run(record: Record, number: int) -> Json:
-    row, privacy = record.run(number), Privacy(record)
+    row, disclosure = record.run(number), Disclosure(record)
     made = row.provenance
     window = Window(row.window_start, row.window_end)
     revisions = sa.select(*runs.c["id", "revision", "created_at"]).where(in_window(runs, record.name, window))
@@ -41,13 +41,13 @@ def run(record: Record, number: int) -> Json:
         "as_of": made["as_of"],
         "baseline": made["baseline"] | {"rows": row.baseline_row_count},
         "versions": versions(made["versions"]),
-        "settings": made["definition"],
+        "settings": record.privacy.definition(made["definition"], trusting=True),
         "run_url": made.get("run_url"),
         "notes": made["notes"],
         "unjudged": made["unjudged"],
-        "explanation": explanation and privacy.explanation(explanation, number).as_json(),
+        "explanation": explanation and disclosure.explanation(explanation, number).as_json(),
         "breaches": sorted(
-            (privacy.finding(_breach(one), number) for one in crossed), key=lambda one: one["severity"] != "critical"
+            (disclosure.finding(_breach(one), number) for one in crossed), key=lambda one: one["severity"] != "critical"
         ),
     }
 
@@ -55,15 +55,15 @@ def run(record: Record, number: int) -> Json:
 def models(record: Record, number: int, segment: Segment) -> Json:
     """Each model's metrics, curves and output distributions, and a line on each of its columns."""
     record.run(number)
-    privacy = Privacy(record)
+    disclosure = Disclosure(record)
     names = [*metric_names(record, (), by_column=False), *_IN_FEATURE_LIST]
     found: dict[tuple[str | None, str | None], Json] = {}
-    for one in measured(privacy, number, in_segment(measurements, segment), measurements.c.metric.in_(names)):
+    for one in measured(disclosure, number, in_segment(measurements, segment), measurements.c.metric.in_(names)):
         found.setdefault((one["model"], one["column"]), {})[one["metric"]] = _numbers(one)
 
     def of_model(summary: Summary) -> Json:
-        model, stand_ins = summary.group.model, privacy.class_names(summary)
-        columns = [privacy.column(one) for one in summary.columns.values()]
+        model, stand_ins = summary.group.model, disclosure.class_names(summary)
+        columns = [record.privacy.column(one) for one in summary.columns.values()]
         return {
             "model": model,
             "rows": summary.current.rows,
@@ -80,11 +80,11 @@ def models(record: Record, number: int, segment: Segment) -> Json:
 def columns(record: Record, number: int, segment: Segment, name: str | None) -> Json:
     """The distributions and every metric of the named column, or of them all, for each model."""
     record.run(number)
-    privacy, which = Privacy(record), [in_segment(measurements, segment)]
+    disclosure, which = Disclosure(record), [in_segment(measurements, segment)]
     if name is not None:
         which.append(measurements.c.column_name == storable(name))
     found: dict[tuple[str | None, str | None], Json] = {}
-    for one in measured(privacy, number, *which):
+    for one in measured(disclosure, number, *which):
         found.setdefault((one["model"], one["column"]), {})[one["metric"]] = _numbers(one)
     listed = [
         _traits(column)
@@ -96,7 +96,7 @@ def columns(record: Record, number: int, segment: Segment, name: str | None) -> 
             "values": common_values(column),
         }
         for summary in record.summaries(number, segment)
-        for column in map(privacy.column, summary.columns.values())
+        for column in map(record.privacy.column, summary.columns.values())
         if name in (None, column.name)
     ]
     if name is not None and not listed:
@@ -104,14 +104,14 @@ def columns(record: Record, number: int, segment: Segment, name: str | None) -> 
     return {"columns": listed}
 
 
-def measured(privacy: Privacy, number: int, *which: sa.ColumnElement[bool]) -> Iterator[Json]:
+def measured(disclosure: Disclosure, number: int, *which: sa.ColumnElement[bool]) -> Iterator[Json]:
     """A run's measurements, but for those of segments too small to name."""
     query = sa.select(*MEASUREMENT_COLUMNS).where(measurements.c.run_id == number, *which)
-    named = {(), *privacy.segments(number)}
-    for row in privacy.record.connection.execute(query).all():
+    named = {(), *disclosure.segments(number)}
+    for row in disclosure.record.connection.execute(query).all():
         one = dict(zip(MEASUREMENT_FIELDS, row, strict=True))
         if one["segment"] in named:
-            if privacy.withholds(one["column"], one["metric"]):
+            if disclosure.record.privacy.withholds(one["column"], one["metric"]):
                 one |= {"value": None, "baseline": None, "reason": REDACTED}
             one["segment"] = dict(one["segment"]) or None
             yield one

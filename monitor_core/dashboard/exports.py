@@ -8,8 +8,8 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from monitor_core.dashboard.details import MEASUREMENT_FIELDS, measured
+from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.health import STATUSES, Troubles, health
-from monitor_core.dashboard.privacy import Privacy
 from monitor_core.dashboard.records import Json, Record, Span
 from monitor_core.store.database import Store
 from monitor_core.store.schema.base import storable
@@ -27,15 +27,15 @@ _GAUGES = {
 
 
 def measurements_csv(
-    store: Store, privacy: Privacy, windows: Sequence[Json], which: Sequence[sa.ColumnElement[bool]]
+    store: Store, disclosure: Disclosure, windows: Sequence[Json], which: Sequence[sa.ColumnElement[bool]]
 ) -> Iterator[str]:
     """A window at a time, each in a transaction of its own: a slow download must not keep runs out of SQLite."""
-    record = privacy.record
+    record = disclosure.record
     # The byte order mark tells Excel that this is UTF-8.
     yield "\ufeff" + _lines([("monitor", "window_start", "window_end", *MEASUREMENT_FIELDS)])
     for window in windows:
         with store.reading() as record.connection:
-            rows = list(measured(privacy, window["run"], *which))
+            rows = record.privacy.without_names(list(measured(disclosure, window["run"], *which)))
         for one in rows:
             one["segment"] = one["segment"] and describe_segment(tuple(one["segment"].items()))
         yield _lines((record.name, window["start"], window["end"], *map(_cell, one.values())) for one in rows)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from monitor_core.dashboard.privacy import Privacy
+from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.records import Json, NotFoundError, Record
 from monitor_core.errors import ConfigError
 from monitor_core.policy.incidents import Incident
@@ -19,7 +19,7 @@ _MOST_MESSAGES = 200
 
 def listing(connection: sa.Connection, records: Sequence[Record], *, closed: bool) -> Json:
     """These monitors' incidents: open ones first, then the worst, then the newest."""
-    rules = {record.name: Privacy(record) for record in records}
+    rules = {record.name: Disclosure(record) for record in records}
     only = records[0].name if len(records) == 1 else None
     found = [pair for pair in stored.list_incidents(connection, only, closed=closed) if pair[0] in rules]
     found.sort(key=lambda pair: (0, 0) if pair[1].state == "open" else (1, -(pair[1].id or 0)))
@@ -38,20 +38,22 @@ def find(record: Record, number: int) -> Incident:
 
 
 def incident(record: Record, number: int) -> Json:
-    found, privacy = find(record, number), Privacy(record)
+    found, disclosure = find(record, number), Disclosure(record)
     history = [
         {
             "kind": event.kind,
             "severity": event.severity,
             "window": record.calendar.latest(event.window_end).describe(record.zone) if event.window_end else None,
-            "detail": event.detail if event.actor else privacy.change(found.subject.column, event.detail),
+            "detail": event.detail
+            if event.actor
+            else record.privacy.words(found.subject.column, found.metric, event.detail),
             "actor": event.actor,
             "at": record.time(event.created_at),
         }
         for event in stored.history(record.connection, number)
     ]
     told = [message for message in deliveries(record)["deliveries"] if number in message["incidents"]]
-    return _as_json(privacy, found) | {"run": _run_of(record, found), "history": history, "deliveries": told}
+    return _as_json(disclosure, found) | {"run": _run_of(record, found), "history": history, "deliveries": told}
 
 
 def deliveries(record: Record) -> Json:
@@ -79,7 +81,7 @@ def _run_of(record: Record, found: Incident) -> int | None:
     return run
 
 
-def _as_json(privacy: Privacy, found: Incident) -> Json:
-    record = privacy.record
-    facts = privacy.finding(found.as_json(record.zone), _run_of(record, found) if found.subject.segment else None)
+def _as_json(disclosure: Disclosure, found: Incident) -> Json:
+    record = disclosure.record
+    facts = disclosure.finding(found.as_json(record.zone), _run_of(record, found) if found.subject.segment else None)
     return facts | {"monitor": record.name, "window": found.window.describe(record.zone)}

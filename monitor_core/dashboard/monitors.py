@@ -5,8 +5,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.health import STATUSES, Troubles, health
-from monitor_core.dashboard.privacy import Privacy
 from monitor_core.dashboard.records import Json, Record, Span
 from monitor_core.store.schema.runs import measurements, runs, summaries
 from monitor_core.summary.groups import describe_segment
@@ -42,20 +42,23 @@ def overview(connection: sa.Connection, records: Sequence[Record], now: datetime
                 for model, values in sorted(by_model.items(), key=lambda item: item[0] or "")
             ],
         }
-        rows.append(health(record, windows[-1] if windows else None, troubles, now) | {"trend": trend})
+        rows.append(
+            health(record, windows[-1] if windows else None, troubles, now)
+            | {"trend": record.privacy.without_names(trend)}
+        )
     return {"monitors": sorted(rows, key=lambda row: (STATUSES.index(row["status"]), STATUSES.index(row["result"])))}
 
 
 def monitor(record: Record, now: datetime) -> Json:
-    connection, privacy = record.connection, Privacy(record)
+    connection, disclosure = record.connection, Disclosure(record)
     mine = (runs.c.monitor == record.name, runs.c.is_current)
     count, first = connection.execute(sa.select(sa.func.count(), sa.func.min(runs.c.window_start)).where(*mine)).one()
     models = sa.select(summaries.c.model).join_from(runs, summaries).where(*mine, summaries.c.segment.is_(None))
     columns = {name: one for summary in record.newest_summaries for name, one in summary.columns.items()}
-    segments = privacy.segments(record.newest_with_rows) if record.newest_with_rows else []
+    segments = disclosure.segments(record.newest_with_rows) if record.newest_with_rows else []
     return health(record, next(iter(record.windows(Span(most=1))), None), Troubles.load(connection), now) | {
         "file": record.row.file,
-        "settings": record.row.definition,
+        "settings": record.privacy.definition(record.row.definition, trusting=True),
         "timezone": record.row.timezone,
         "schedule": record.outline["schedule"],
         "stored_windows": count,
@@ -64,7 +67,12 @@ def monitor(record: Record, now: datetime) -> Json:
         "models": sorted(connection.scalars(models.distinct()), key=lambda model: model or ""),
         "segments": [dict(segment) for segment in sorted(segments, key=describe_segment)],
         "columns": [
-            {"name": name, "kind": one.kind, "role": one.role, "redacted": name in privacy.redacted}
+            {
+                "name": name,
+                "kind": one.kind,
+                "role": one.role,
+                "redacted": one.redacted or record.privacy.must_hide(one),
+            }
             for name, one in columns.items()
         ],
         "metrics": [metric for metric in record.metrics if not metric["hidden"]],

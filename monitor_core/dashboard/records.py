@@ -1,6 +1,7 @@
 """A monitor as the store knows it, and the choice of its windows."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -12,6 +13,8 @@ import sqlalchemy as sa
 from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError
 from monitor_core.metrics.registry import BUILT_IN
+from monitor_core.privacy.rules import Privacy
+from monitor_core.store.monitors import privacy_of
 from monitor_core.store.packing import unpack
 from monitor_core.store.schema.base import LARGEST_ID
 from monitor_core.store.schema.runs import monitors, runs, summaries
@@ -45,6 +48,8 @@ class Record:
 
     connection: sa.Connection
     row: sa.Row[Any]
+    redact: Sequence[str] = ()
+    """Columns that the monitor's file redacts, perhaps since it last ran."""
 
     @classmethod
     def find(cls, connection: sa.Connection, name: str) -> "Record":
@@ -61,6 +66,10 @@ class Record:
     def outline(self) -> Json:
         outline: Json = self.row.outline
         return outline
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        return privacy_of(self.row).redacting(self.redact)
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -108,7 +117,7 @@ class Record:
         return row
 
     def summaries(self, run: int, segment: Segment) -> list[Summary]:
-        """One for each model, as stored. They hold rare values, which `privacy` takes out."""
+        """One for each model, as stored. `Privacy.column` takes out what is hidden."""
         query = sa.select(summaries.c.content).where(summaries.c.run_id == run, in_segment(summaries, segment))
         found = [one for content in self.connection.scalars(query) for one in unpack(Summary, content)]
         return sorted(found, key=lambda one: one.group.model or "")

@@ -45,7 +45,7 @@ def report(record: Record, windows: int, now: datetime) -> str:
             content["error"] = "see the run's log"
         for delivery in content.get("deliveries", ()):
             delivery["error"] = delivery["error"] and "not delivered"
-    boot = {"report": record.name, "made_at": record.time(now), "answers": answers}
+    boot = {"report": record.name, "made_at": record.time(now), "answers": record.privacy.without_names(answers)}
     return page.document(f"{record.name}, {newest['label']} · Driftline", boot)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from monitor_core.dashboard.privacy import Privacy
 from monitor_core.dashboard.records import Json, Record, Span, in_segment
 from monitor_core.errors import ConfigError, suggest
 from monitor_core.store.outline import MAPPED_METRICS
@@ -44,7 +43,7 @@ def versions(stored: list[Json]) -> list[Json]:
 
 def series(record: Record, span: Span, segment: Segment, column: str | None, metrics: Sequence[str]) -> Json:
     """Metrics of one column, or else of the whole model. A part that has nothing in any window is left out."""
-    chosen, privacy = record.windows(span), Privacy(record)
+    chosen, privacy = record.windows(span), record.privacy
     at = {run.id: position for position, run in enumerate(chosen)}
     names = [name for name in metric_names(record, metrics, column is not None) if not privacy.withholds(column, name)]
     query = sa.select(*measurements.c[("run_id", "model", "metric", *_PARTS)]).where(
@@ -143,7 +142,7 @@ def estimates(record: Record, span: Span) -> Json:
 
 def quality(record: Record, span: Span) -> Json:
     """Each data-quality check, with what it found in each window."""
-    chosen, privacy = record.windows(span), Privacy(record)
+    chosen = record.windows(span)
     history = check_history(record.connection, record.name, since=chosen[0].window_start) if chosen else {}
     checks: dict[str, Json] = {}
     for position, run in reversed(list(enumerate(chosen))):
@@ -151,7 +150,11 @@ def quality(record: Record, span: Span) -> Json:
             if one.name not in checks:
                 traits = {name: getattr(one, name) for name in ("name", "type", "column", "severity", "blocks")}
                 checks[one.name] = traits | {part: [None] * len(chosen) for part in ("status", "detail", "ran_on")}
-            found = {"status": one.status, "detail": privacy.change(one.column, one.detail), "ran_on": one.ran_on}
+            found = {
+                "status": one.status,
+                "detail": record.privacy.words(one.column, "expectation", one.detail),
+                "ran_on": one.ran_on,
+            }
             for part, value in found.items():
                 checks[one.name][part][position] = value
     return _axis(record, chosen) | {"checks": list(checks.values())}

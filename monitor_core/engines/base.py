@@ -13,7 +13,7 @@ import pyarrow as pa
 from monitor_core.config.monitor import Monitor
 from monitor_core.summary.groups import WindowSummary
 from monitor_core.summary.references import Kept
-from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
 if TYPE_CHECKING:
@@ -94,5 +94,7 @@ class Engine(Protocol):
 
     def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]: ...
 
-    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
-        """A seeded sample of the source's periods, or of a baseline table."""
+    def sample(
+        self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None, only: Sequence[Field] | None = None
+    ) -> Sample:
+        """A seeded sample of the source's periods, or of a baseline table, with every column or `only` these."""

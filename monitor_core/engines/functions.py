@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import ConfigError
+from monitor_core.privacy.rules import without_cells
 from monitor_core.secrets import mask
-from monitor_core.summary.groups import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,9 +56,8 @@ class Functions:
     def __bool__(self) -> bool:
         return bool(self._calls)
 
-    def apply(self, frame: pd.DataFrame, summary: Summary) -> dict[str, float | str]:
-        """Each one's value, or why it has none. An error's text may hold a value, so it is not always quoted."""
-        quote_errors = not (self._redacts or any(column.redacted for column in summary.columns.values()))
+    def apply(self, frame: pd.DataFrame) -> dict[str, float | str]:
+        """Each one's value, or why it has none."""
         results: dict[str, float | str] = {}
         for custom, function in self._calls:
             if frame.empty:
@@ -69,6 +68,8 @@ class Functions:
                 defined = value is not None and math.isfinite(value)
                 results[custom.name] = float(value) if defined else f"{custom.function} returned {value}"
             except Exception as error:
-                text = f": {mask(' '.join(str(error).split()))[:200]}" if quote_errors else ""
+                cells = (cell for _, column in frame.select_dtypes(exclude="number").items() for cell in column)
+                said = without_cells(str(error), cells)
+                text = "" if self._redacts else f": {mask(' '.join(said.split()))[:200]}"
                 results[custom.name] = f"{custom.function} raised {type(error).__name__}{text}"
         return results

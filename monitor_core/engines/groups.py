@@ -1,4 +1,4 @@
-"""What every engine says of too many models or segments."""
+"""What every engine says of too many models or segments, and of ids that repeat."""
 
 from monitor_core.config.columns import Segmentation
 from monitor_core.engines.base import MOST_MODELS
@@ -16,3 +16,8 @@ def too_many_models(found: int) -> DataError:
 def pooled_note(segmentation: Segmentation, pooled: int, most: int) -> str:
     by = ", ".join(segmentation.columns)
     return f"The {pooled:,} smallest segments by {by} are pooled as {POOLED}; max_segments is {most}."
+
+
+def repeated_ids_note(ids: int, rows: int) -> str:
+    repeat = "id repeats" if ids == 1 else "ids repeat"
+    return f"Duplicate ids: {ids:,} {repeat} in this window, so {rows:,} of its rows may be copies. All are measured."

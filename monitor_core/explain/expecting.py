@@ -51,7 +51,7 @@ class Classifier:
         rows = self._rows
         counts = self.confusion(self.actual[known], known).T + self.actual[known].mean(axis=0)
         chances = self._predicted @ _chances(counts)
-        for name, scores in rows.scores.items():
+        for name, scores in rows.rising_scores.items():
             at = rows.classes.index(name)
             chances[:, at] = np.interp(scores, *_rising_curve(scores[known], self.actual[known, at]))
         if rows.monitor.task == "binary":
@@ -71,7 +71,7 @@ class Classifier:
         outcomes.confusion = Confusion(
             [rows.classes[one] for one in present], counts[np.ix_(present, present)].tolist()
         )
-        for name, scores in rows.scores.items():
+        for name, scores in rows.rising_scores.items():
             outcomes.scores[name] = _ranked(scores[at], labels[:, rows.classes.index(name)])
         return np.array([metric.apply(outcomes)[0] for metric in self._metrics], float)
 

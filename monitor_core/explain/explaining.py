@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from monitor_core.deadlines import OutOfTimeError, checkpoint, seconds_left
+from monitor_core.errors import cause_of
 from monitor_core.explain.estimating import estimate
 from monitor_core.explain.hotspots import find_hotspots
 from monitor_core.explain.importance import Impact, drift_importance, surrogate_impact
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows
 from monitor_core.explain.sentences import sentences
-from monitor_core.explain.watching import cause_of
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import too_few
 from monitor_core.results import Result
 from monitor_core.summary.explanations import Explanation, FeatureWeight, ModelExplanation, Part
 
-# No further model is begun after this much work, or this part of the time limit.
+# No further model is begun after this much work.
 _WORK_SECONDS = 3.5
-_LAST_START = 0.85
 # The predict function's part of the time limit. The rest is for doing without it.
 _PREDICT_SHARE = 0.7
 _TELLING = 0.1
@@ -31,21 +31,24 @@ _MOST_DRIFT_SEARCHES = 3
 _LABELLED = 0.9
 
 
-def explain_models(
-    models: Iterable[ModelRows], result: Result, predict: Callable[..., Any] | None, started: float
-) -> Explanation:
-    """Those with a breach first. The time limit runs from `started`, on the monotonic clock."""
+def explain_models(models: Iterable[ModelRows], result: Result, predict: Callable[..., Any] | None) -> Explanation:
+    """Those with a breach first. Raises OutOfTimeError if the time budget does not last for one."""
     explanation, worked = Explanation(), time.thread_time()
     troubled = [one.subject.model for one in result.crossings]
     quoted: dict[str | None, list[str]] = {}
     for rows in sorted(models, key=lambda one: one.summary.group.model not in troubled):
         limit = rows.monitor.explain_timeout.total_seconds()
-        is_late = time.thread_time() - worked > _WORK_SECONDS or time.monotonic() - started > _LAST_START * limit
-        if explanation.models and is_late:
+        deadline = time.monotonic() + min(seconds_left(), limit) - (1 - _PREDICT_SHARE) * limit
+        try:
+            if explanation.models and time.thread_time() - worked > _WORK_SECONDS:
+                raise OutOfTimeError
+            with np.errstate(all="ignore"):
+                model, drifted = _explained(rows, result, predict, deadline)
+        except OutOfTimeError:
+            if not explanation.models:
+                raise
             explanation.reason = f"there was time for only {len(explanation.models):,} of the models"
             break
-        with np.errstate(all="ignore"):
-            model, drifted = _explained(rows, result, predict, started + _PREDICT_SHARE * limit)
         explanation.models.append(model)
         quoted[model.model] = sentences(model, drifted)
     names = [name for name in dict.fromkeys(troubled) if name in quoted] or list(quoted)
@@ -118,8 +121,11 @@ def _refuse(reason: str | None) -> None:
 
 @contextmanager
 def _part(model: ModelExplanation, part: Part) -> Iterator[None]:
+    checkpoint()
     try:
         yield
+    except OutOfTimeError:
+        raise
     except UndefinedError as undefined:
         model.missing[part] = str(undefined)
     except Exception as error:

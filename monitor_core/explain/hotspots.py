@@ -81,7 +81,8 @@ def _losses(rows: ModelRows) -> Iterator[Measure]:
     yield Measure("performance", "error rate", np.sign(errors), is_percent=True)
     if rows.scores and not ((rows.outputs < 0) | (rows.outputs > 1)).any():
         truth = rows.indicators(rows.labels)[:, [rows.classes.index(name) for name in rows.scores]]
-        yield Measure("performance", "Brier score", np.square(rows.outputs - truth).sum(axis=1) + 0 * rows.labels)
+        chances = np.column_stack(list(rows.rising_scores.values()))
+        yield Measure("performance", "Brier score", np.square(chances - truth).sum(axis=1) + 0 * rows.labels)
 
 
 def _outputs(rows: ModelRows) -> Iterator[Measure]:

@@ -14,10 +14,11 @@ from monitor_core.engines.labels import labels_are_in, negative_class
 from monitor_core.engines.local.values import categories, class_codes, numbers
 from monitor_core.explain.coding import Coded, coded
 from monitor_core.policy.phrases import too_few
-from monitor_core.summary.groups import NO_MODEL, Summary
+from monitor_core.privacy.rules import Privacy
+from monitor_core.summary.groups import Summary, model_name
 from monitor_core.warehouse.arrays import Floats, Integers, Mask, from_numpy, to_numpy
 from monitor_core.warehouse.base import plain_type
-from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.log import Field, Log, is_derived
 
 FEWEST_ROWS = 20
 """On one side. With fewer, nothing can be said of it."""
@@ -41,6 +42,7 @@ class ModelRows:
     """For each row of the baseline, its period's number; -1 if that period's labels are not in."""
     is_final: bool
     is_gone: bool
+    privacy: Privacy
 
     def __post_init__(self) -> None:
         self.baseline = np.arange(self.sides[0].num_rows)
@@ -72,6 +74,7 @@ class ModelRows:
         named = [self.monitor.columns.version, *(name for one in self.monitor.segments for name in one.columns)]
         others = [name for name in dict.fromkeys(named) if name and name not in self.summary.columns]
         extra = [coded(name, "categorical", self._column(name)) for name in others if name in self._names[0]]
+        extra = [one for one in extra if all(self.privacy.name(one.name, value) == value for value in one.values)]
         return [*extra, *(one for one in self.shared if not one.redacted)]
 
     @cached_property
@@ -80,6 +83,11 @@ class ModelRows:
         given = self.monitor.columns.score
         columns = given if isinstance(given, dict) else {str(self.monitor.positive): given} if given else {}
         return {name: self._numbers(column) for name, column in columns.items()}
+
+    @cached_property
+    def rising_scores(self) -> dict[str, Floats]:
+        """Turned so that high is positive, and a probability stays one."""
+        return {name: scores if self.monitor.score_sign > 0 else 1 - scores for name, scores in self.scores.items()}
 
     @cached_property
     def classes(self) -> list[str]:
@@ -97,7 +105,7 @@ class ModelRows:
             return self._outcome(0, monitor.columns.prediction)
         scores = np.array(list(self.scores.values()))
         places = np.array([self.classes.index(name) for name in self.scores])
-        chosen = scores[0] >= monitor.threshold if monitor.task == "binary" else places[scores.argmax(axis=0)]
+        chosen = monitor.predicts_positive(scores[0]) if monitor.task == "binary" else places[scores.argmax(axis=0)]
         return np.where(np.isfinite(scores).all(axis=0), chosen, np.nan)
 
     @cached_property
@@ -163,7 +171,14 @@ def nothing_to_explain(groups: Sequence[Summary]) -> str | None:
 
 
 def draw(
-    engine: Engine, log: Log, request: Request, groups: Sequence[Summary], now: datetime, *, final: bool
+    engine: Engine,
+    log: Log,
+    request: Request,
+    groups: Sequence[Summary],
+    now: datetime,
+    privacy: Privacy,
+    *,
+    final: bool,
 ) -> Iterator[ModelRows]:
     """Each model that has rows in the window, the busiest first."""
     monitor = log.monitor
@@ -171,20 +186,20 @@ def draw(
     if not models:
         return
     limit = max(min(_ROWS * len(models), _MOST_ROWS, _MOST_CELLS // len(log.table.types)), _ROWS_IF_WIDE)
-    current = _under_known_names(engine.sample(log, [request.window], now, limit).table, log, models[0])
+    current = engine.sample(log, [request.window], now, limit, _fields(log, models[0])).table
     baseline = current.slice(0, 0)
     if request.kept is None and (request.table or request.periods):
         source = request.table or log
-        baseline = _under_known_names(engine.sample(source, request.periods, now, 2 * limit).table, source, models[0])
+        baseline = engine.sample(source, request.periods, now, 2 * limit, _fields(source, models[0])).table
     periods = _periods(baseline, log, request, now)
-    owners = [_owners(side, monitor) for side in (baseline, current)]
+    owners = [_owners(side, monitor, privacy) for side in (baseline, current)]
     for summary in sorted(models, key=lambda one: -one.current.rows):
         before, during = (
             np.flatnonzero(np.full(side.num_rows, True) if own is None else own == summary.group.model)
             for side, own in zip((baseline, current), owners, strict=True)
         )
         sides = baseline.take(from_numpy(before)), current.take(from_numpy(during))
-        yield ModelRows(monitor, summary, sides, periods[before], final, bool(request.kept))
+        yield ModelRows(monitor, summary, sides, periods[before], final, bool(request.kept), privacy)
 
 
 def some_of(rows: Integers, most: int) -> Integers:
@@ -192,18 +207,20 @@ def some_of(rows: Integers, most: int) -> Integers:
     return np.random.default_rng(0).permutation(rows)[:most]
 
 
-def _under_known_names(table: pa.Table, log: Log, summary: Summary) -> pa.Table:
-    """A table may spell a feature in another letter case than results do."""
-    known = {log.table.stored_name(name): name for name in summary.columns}
-    return table.rename_columns([known.get(name, name) for name in table.column_names])
+def _fields(log: Log, summary: Summary) -> list[Field]:
+    """The model's own function needs the features as they are stored."""
+    find = log.table.find if log.monitor.predict else log.table.feature
+    features = (find(one.name) for one in summary.columns.values() if one.role == "feature")
+    fields = (one for one in (*features, *log.keys()) if one and not is_derived(one))
+    return list({one.name: one for one in fields}.values())
 
 
-def _owners(table: pa.Table, monitor: Monitor) -> Integers | None:
+def _owners(table: pa.Table, monitor: Monitor, privacy: Privacy) -> Integers | None:
     """Each row's model. A baseline table with no model column is every model's."""
     if (name := monitor.columns.model) not in table.column_names:
         return None
     (codes,), names = categories([(table[name], plain_type(table[name].type))])
-    return np.array([*(one or NO_MODEL for one in names.to_pylist()), NO_MODEL], object)[codes]
+    return np.array([privacy.name(name, model_name(one)) for one in (*names.to_pylist(), None)], object)[codes]
 
 
 def _periods(baseline: pa.Table, log: Log, request: Request, now: datetime) -> Integers:

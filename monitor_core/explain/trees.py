@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor_core.deadlines import checkpoint
 from monitor_core.explain.coding import WIDTH, Coded, Codes
 from monitor_core.warehouse.arrays import Floats, Integers, Mask
 
@@ -75,6 +76,7 @@ class Boosted:
         before = [(tree, tree.used, tree.predict(codes)) for tree in self.trees]
         order = random.permutation(codes.shape[1])
         for column in set().union(*(used for _, used, _ in before)):
+            checkpoint()
             codes[column] = grid.codes[column][order]
             change = sum(tree.predict(codes) - was for tree, used, was in before if column in used)
             moved[column], codes[column] = np.abs(change).sum() / len(order), grid.codes[column]
@@ -97,6 +99,7 @@ def boost(
     hurdle = caution * (2 * np.log(len(grid.codes)) + 9)
     candidates, probes = np.arange(len(grid.codes)), None
     for turn in range(rounds):
+        checkpoint()
         losses = np.square(left).sum(axis=0)
         if spent.all() or losses.sum() <= _CLOSE_ENOUGH * whole:
             break

@@ -3,22 +3,25 @@
 from datetime import datetime
 
 from monitor_core.engines.base import Engine, Request
-from monitor_core.errors import DriftlineError
+from monitor_core.errors import cause_of
 from monitor_core.explain.estimating import estimate
 from monitor_core.explain.rows import draw
 from monitor_core.metrics.measuring import Measured, worsening
 from monitor_core.metrics.metric import Measurement, Metric, UndefinedError
 from monitor_core.policy.phrases import number
+from monitor_core.privacy.rules import Privacy
 from monitor_core.summary.explanations import Estimate, estimated
 from monitor_core.warehouse.log import Log
 
 
-def add_estimates(measured: Measured, engine: Engine, log: Log, request: Request, now: datetime) -> None:
+def add_estimates(
+    measured: Measured, engine: Engine, log: Log, request: Request, now: datetime, privacy: Privacy
+) -> None:
     """Whatever goes wrong becomes the reason for an undefined value, which a policy skips."""
     found: dict[str | None, list[Estimate] | str] = {}
     reason = "the window has no rows"
     try:
-        for rows in draw(engine, log, request, measured.summary.groups, now, final=measured.summary.final):
+        for rows in draw(engine, log, request, measured.summary.groups, now, privacy, final=measured.summary.final):
             try:
                 found[rows.summary.group.model] = estimate(rows).estimates
             except UndefinedError as undefined:
@@ -31,11 +34,6 @@ def add_estimates(measured: Measured, engine: Engine, log: Log, request: Request
         if not one.group.segment
         for metric in log.monitor.estimates
     ]
-
-
-def cause_of(error: BaseException) -> str:
-    """The text of an error that nobody foresaw may hold a value."""
-    return str(error).rstrip(".") if isinstance(error, DriftlineError) else type(error).__name__
 
 
 def _measurement(model: str | None, metric: Metric, found: list[Estimate] | str) -> Measurement:

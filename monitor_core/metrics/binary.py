@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from monitor_core.metrics.classification import (
@@ -93,11 +94,15 @@ def _score(
 
 _NOTHING_POSITIVE = "no label or prediction is positive"
 
-METRICS = [
+_CELLS = [
     _cell("tp", "higher", lambda c: c.tp, "True positives"),
     _cell("fp", "lower", lambda c: c.fp, "False positives"),
     _cell("tn", "higher", lambda c: c.tn, "True negatives"),
     _cell("fn", "lower", lambda c: c.fn, "False negatives"),
+]
+
+METRICS = [
+    *(replace(metric, is_count=True) for metric in _CELLS),
     _cell("recall", "higher", lambda c: c.of_positives(c.tp), "TP / (TP + FN)", "tpr", "sensitivity"),
     _cell("specificity", "higher", lambda c: c.of_negatives(c.tn), "TN / (TN + FP)", "tnr"),
     _cell("fnr", "lower", lambda c: c.of_positives(c.fn), "False negative rate: FN / (TP + FN)"),

@@ -64,11 +64,15 @@ class Expression:
         return f"_{len(self.names) - 1}"
 
     def __call__(self, outcomes: Outcomes) -> float:
+        return self.evaluate(lambda metric: metric.apply(outcomes))
+
+    def evaluate(self, operand: Callable[[Metric], tuple[float | None, str | None]]) -> float:
+        """`operand` gives each metric's value, or the reason why it has none."""
         from simpleeval import SimpleEval
 
         values = {}
         for index, name in enumerate(self.names):
-            value, reason = (None, why) if (why := self._unusable(name)) else self._registry[name].apply(outcomes)
+            value, reason = (None, why) if (why := self._unusable(name)) else operand(self._registry[name])
             if value is None:
                 raise UndefinedError(f"{name} is undefined: {reason}")
             values[f"_{index}"] = value

@@ -7,6 +7,7 @@ from monitor_core.metrics.metric import Metric, UndefinedError, ratio
 from monitor_core.summary.columns import ColumnSummary
 
 SHARE_FLOOR = 1e-4
+FREE_TEXT = "the baseline's values are mostly distinct, as in free text, so bins cannot show a change"
 
 Counts = Sequence[int]
 
@@ -51,6 +52,12 @@ def chi2_p(baseline: Counts, current: Counts) -> float:
     return float(chdtrc(len(used) - 1, statistic)) if len(used) > 1 else 1.0
 
 
+def is_free_text(column: ColumnSummary) -> bool:
+    """Whether most values share the bin for others, where any text looks like any other."""
+    baseline = column.baseline
+    return 2 * (baseline.unique or 0) > baseline.count and 2 * sum(baseline.bin_counts[-2:-1]) > baseline.count
+
+
 def _check_rows(column: ColumnSummary) -> None:
     if not column.current.rows:
         raise UndefinedError("the window has no rows")
@@ -61,6 +68,8 @@ def _check_rows(column: ColumnSummary) -> None:
 def _on_bins(distance: Callable[[Counts, Counts], float]) -> Callable[[ColumnSummary], float]:
     def formula(column: ColumnSummary) -> float:
         _check_rows(column)
+        if is_free_text(column):
+            raise UndefinedError(FREE_TEXT)
         return distance(column.baseline.bin_counts, column.current.bin_counts)
 
     return formula

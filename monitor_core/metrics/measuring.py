@@ -6,6 +6,7 @@ from functools import cached_property
 
 from monitor_core.metrics.custom import Expression
 from monitor_core.metrics.metric import Measurement, Metric
+from monitor_core.metrics.scaling import Scaling
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.groups import Group, Summary, WindowSummary
 from monitor_core.summary.outcomes import Outcomes
@@ -23,6 +24,14 @@ class Measured:
     def find(self, group: Group, metric: str, column: str | None = None) -> Measurement | None:
         return self._index.get((*group, column, metric))
 
+    def scaling(self, summary: Summary) -> Scaling:
+        whole = self._wholes.get(summary.group.model, summary)
+        return Scaling(self.summary.window, summary, whole, self.summary.is_snapshot)
+
+    @cached_property
+    def _wholes(self) -> dict[str | None, Summary]:
+        return {one.group.model: one for one in self.summary.groups if not one.group.segment}
+
     @cached_property
     def _index(self) -> dict[tuple[object, ...], Measurement]:
         return {(m.model, m.segment, m.column, m.metric): m for m in self.measurements}
@@ -35,13 +44,15 @@ def measure(summary: WindowSummary, metrics: Collection[Metric]) -> Measured:
         kind: [metric for metric in metrics if metric.by_column and kind in metric.kinds]
         for kind in ("numeric", "categorical")
     }
-    measurements: list[Measurement] = []
+    measured = Measured(summary, [])
+    measurements = measured.measurements
     for group in summary.groups:
-        measurements += (_of_model(group, metric, final=summary.final) for metric in of_models)
+        scaling = measured.scaling(group)
+        measurements += (_of_model(scaling, metric, final=summary.final) for metric in of_models)
         for column in group.columns.values():
             provisional = column.role == "label" and not summary.final
             measurements += _of_column(group.group, column, of_columns[column.kind], provisional=provisional)
-    return Measured(summary, measurements)
+    return measured
 
 
 def performance(metric: Metric, outcomes: Outcomes) -> tuple[float | None, str | None]:
@@ -52,13 +63,15 @@ def performance(metric: Metric, outcomes: Outcomes) -> tuple[float | None, str |
 
 
 def worsening(metric: Metric, value: float, baseline: float) -> float:
-    """The change in the bad direction. Where a metric has none, any change is bad."""
+    """The change in the bad direction. Where a metric has neither that nor a best value, any change is bad."""
+    if metric.best is not None:
+        return abs(value - metric.best) - abs(baseline - metric.best)
     delta = value - baseline
     return delta if metric.better == "lower" else 0.0 - delta if metric.better == "higher" else abs(delta)
 
 
-def _of_model(summary: Summary, metric: Metric, *, final: bool) -> Measurement:
-    current = summary.current
+def _of_model(scaling: Scaling, metric: Metric, *, final: bool) -> Measurement:
+    summary, current = scaling.summary, scaling.summary.current
     value, reason = performance(metric, current)
     baseline, _ = performance(metric, summary.baseline)
     result = Measurement(*summary.group, None, metric.name, value, baseline, reason)
@@ -71,6 +84,8 @@ def _of_model(summary: Summary, metric: Metric, *, final: bool) -> Measurement:
     result.approximate = not inexact.isdisjoint((metric.name, *used))
     if value is not None:
         result.note = metric.remark(current, value) if metric.remark else None
+        if baseline is not None and (metric.is_count or used):
+            baseline = scaling.baseline(metric)
         if baseline is not None:
             result.delta = _finite(value - baseline)
             result.degradation = _finite(worsening(metric, value, baseline) / abs(baseline)) if baseline else None

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from operator import attrgetter
+from typing import Any, Literal, Self, get_args
 
 from monitor_core.summary.columns import Kind
 from monitor_core.summary.groups import Segment, Task
@@ -42,6 +43,10 @@ class Metric:
     aliases: tuple[str, ...] = ()
     on_request: bool = False
     is_percent: bool = False
+    is_count: bool = False
+    """Whether it grows with the rows, so that a window can only be compared with a baseline of its own length."""
+    best: float | None = None
+    """For a metric that is worse the further it is from this value, on either side."""
     reveals_values: bool = False
     """Whether it is withheld for a redacted column."""
     remark: Callable[[Any, float], str | None] | None = None
@@ -81,10 +86,20 @@ class Measurement:
     baseline: float | None = None
     reason: str | None = None
     delta: float | None = None
-    """value - baseline. This and the next two are set for performance metrics."""
+    """value - baseline, with a count's baseline brought to one window's length.
+
+    This and the next two are set for performance metrics.
+    """
     degradation: float | None = None
     """The change in the bad direction over abs(baseline); negative means better."""
     label_coverage: float | None = None
     provisional: bool = False
     approximate: bool = False
     note: str | None = None
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        # Several times faster to pickle than slots by name.
+        return type(self), _FIELDS_OF(self)
+
+
+_FIELDS_OF = attrgetter(*(one.name for one in fields(Measurement)))

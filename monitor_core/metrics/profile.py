@@ -31,7 +31,7 @@ def _numeric(name: str, formula: Callable[[Profile], float], description: str) -
 
 
 METRICS = [
-    Metric("row_count", "window", lambda outcomes: outcomes.rows, "Rows in the window"),
+    Metric("row_count", "window", lambda outcomes: outcomes.rows, "Rows in the window", is_count=True),
     Metric(
         "label_coverage",
         "window",
@@ -41,8 +41,10 @@ METRICS = [
         inputs=("label",),
         is_percent=True,
     ),
-    Metric("count", "profile", lambda profile: profile.count, "Values present: not null, NaN or infinite"),
-    Metric("null_count", "profile", lambda profile: profile.missing, "Values missing", better="lower"),
+    Metric(
+        "count", "profile", lambda profile: profile.count, "Values present: not null, NaN or infinite", is_count=True
+    ),
+    Metric("null_count", "profile", lambda profile: profile.missing, "Values missing", better="lower", is_count=True),
     Metric(
         "null_rate",
         "profile",
@@ -58,6 +60,7 @@ METRICS = [
         "Infinite values, which also count as missing",
         better="lower",
         kinds=("numeric",),
+        is_count=True,
     ),
     _numeric("min", lambda profile: _present(profile.min), "The smallest value"),
     _numeric("mean", lambda profile: _present(profile.mean), "The mean"),
@@ -69,7 +72,14 @@ METRICS = [
         _numeric(f"p{percent:02}", _percentile(index), f"The {percent}% point, by linear interpolation")
         for index, percent in enumerate(PERCENTILES)
     ),
-    Metric("unique", "profile", lambda profile: _present(profile.unique), "Distinct values", kinds=("categorical",)),
+    Metric(
+        "unique",
+        "profile",
+        lambda profile: _present(profile.unique),
+        "Distinct values",
+        kinds=("categorical",),
+        is_count=True,
+    ),
     Metric(
         "unseen_share",
         "profile",

@@ -85,7 +85,7 @@ METRICS = [
     ),
     _metric("median_absolute_error", "lower", lambda e: e.median_absolute, "The median of abs(e)"),
     _metric("mad", "lower", lambda e: e.median_deviation, "The median of abs(e - median e)"),
-    _metric("bias", None, lambda e: e.mean, "The mean of e"),
+    replace(_metric("bias", None, lambda e: e.mean, "The mean of e; best at 0"), best=0.0),
     _metric(
         "msr", None, lambda e: e.prediction_spread / e.count + e.mean**2, "The mean of (prediction - mean label)^2"
     ),

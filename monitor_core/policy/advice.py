@@ -17,6 +17,7 @@ from monitor_core.policy.sampling import column_band, model_band
 from monitor_core.policy.shifts import likelihood_ratio
 from monitor_core.policy.thresholds import OwnPolicy, reaches
 from monitor_core.summary.columns import ColumnSummary
+from monitor_core.summary.groups import describe_segment
 
 # Noise is what about one ordinary window in twenty reaches.
 _ONE_IN_TWENTY = Strictness(1.645, 1.0)
@@ -39,6 +40,12 @@ def noisy_thresholds(monitor: Monitor, measured: Measured, *, second: Mapping[Ba
             continue
         own = OwnPolicy(monitor, policy, second[policy.baseline] if policy.baseline else measured, {})
         level = policy.levels[0] if policy.column_threshold is None else policy.column_threshold
+        if crossed := _crossed_by_baseline(own, level):
+            advice.append(
+                f"The policy {policy.name!r} will breach on ordinary windows, because the baseline itself crosses its "
+                f"level of {number(level)}: {crossed}."
+            )
+            continue
         noise = list(_noise(own))
         if policy.aggregate == "mean" and noise:
             noise = [(None, sum(score for _, score in noise) / len(noise))]
@@ -54,6 +61,21 @@ def noisy_thresholds(monitor: Monitor, measured: Measured, *, second: Mapping[Ba
             "Set calibrate: true, choose another level, or use longer windows."
         )
     return advice
+
+
+def _crossed_by_baseline(own: OwnPolicy, level: float) -> str | None:
+    """That is a finding about the model or the data, which a calibrated or looser level would only hide."""
+    if own.policy.compare != "value" or own.metric.family == "drift" or own.policy.aggregate:
+        return None
+    for summary in (one for one in own.watched if one.baseline.rows):
+        named = (summary.columns.get(name) for name in own.columns_of(summary))
+        for column in [one for one in named if one and not own.unfit(one)] if own.metric.by_column else [None]:
+            value = own.measured.scaling(summary).baseline(own.metric, column)
+            if value is not None and reaches(value, level, own.bad_side):
+                where = ", ".join(filter(None, (summary.group.model, describe_segment(summary.group.segment))))
+                what = f"{own.metric.name} of {column.name}" if column else own.metric.name
+                return f"{what} is {number(value)} there{f' ({where})' if where else ''}"
+    return None
 
 
 def _noise(own: OwnPolicy) -> Iterator[tuple[str | None, float]]:

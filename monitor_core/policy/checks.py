@@ -7,7 +7,7 @@ from monitor_core.policy.verdict import NO_DATA, Subject, Verdict
 from monitor_core.summary.checks import CheckResult
 
 # These say that the data is broken, which stays true and worth hearing while a check blocks.
-_OF_THE_DATA = (NO_DATA, "schema", "volume", "nulls", "stuck", "range", "unseen")
+_OF_THE_DATA = (NO_DATA, "schema", "setup", "volume", "nulls", "stuck", "range", "unseen")
 
 
 def blocker(checks: Sequence[CheckResult]) -> str | None:

@@ -41,6 +41,8 @@ class Incident:
     """Accepted or retired while still breaching: no new incident opens until the subject has been in order."""
     heard: dict[str, Severity] = field(default_factory=dict)
     """The highest severity that each channel has been told."""
+    untold: dict[EventKind, str] | None = None
+    """What has happened since the channels were last told, each with its detail. It outlasts a run that is killed."""
     id: int | None = None
 
     def is_muted(self, as_of: datetime) -> bool:
@@ -131,7 +133,8 @@ class Ledger:
             if verdict.severity:
                 self._breach(window, verdict, verdict.severity, as_of)
                 self._follow_up(window, self.live.get(subject), as_of)
-            else:
+            elif subject not in self.live or window.end >= self.live[subject].window.end:
+                # After a change of `window`, the newest one can end before the last breach did.
                 self._in_order(window, verdict)
         if is_newest:
             self._retire_unjudged(window, verdicts, missing)
@@ -263,4 +266,5 @@ class Ledger:
 
     def _note(self, incident: Incident, kind: EventKind, window: Window, detail: str) -> None:
         self.touched[incident] = None
+        incident.untold = (incident.untold or {}) | {kind: detail}
         self.events.append(Event(incident, kind, window, incident.severity, detail))

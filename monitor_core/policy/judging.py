@@ -9,6 +9,7 @@ from monitor_core.config.policies import ALL, DEFAULT_POLICIES
 from monitor_core.config.sources import Baseline
 from monitor_core.metrics.measuring import Measured
 from monitor_core.policy.case import Setting, finite
+from monitor_core.policy.contradictions import SETUP, setup
 from monitor_core.policy.defaults import default_verdicts
 from monitor_core.policy.noise import Strictness
 from monitor_core.policy.presence import NO_ROWS, SCHEMA, no_data, schema
@@ -31,6 +32,7 @@ def judge(
     settings = [Setting(monitor, window.window, summary, monitor.main_baseline, strictness) for summary in models]
     verdicts = list(schema(window)) if SCHEMA in defaults else []
     for setting in settings:
+        verdicts += [setup(monitor, setting.summary)] if SETUP in defaults and monitor.task != "data" else []
         verdicts += default_verdicts(setting, defaults, anchors, final=window.final)
     for policy in monitor.policies:
         against = second[policy.baseline] if policy.baseline else measured

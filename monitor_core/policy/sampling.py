@@ -11,8 +11,6 @@ from monitor_core.policy.noise import LONG_TAILS, Band, Point, usual
 from monitor_core.summary.columns import PERCENTILES, ColumnSummary, Profile
 from monitor_core.summary.outcomes import Confusion, Errors, Outcomes, Scores
 
-# These grow with the number of rows, so a baseline of many windows is first brought to the size of one.
-COUNTS = frozenset({"row_count", "count", "null_count", "infinite_count", "tp", "fp", "tn", "fn"})
 _MOST_CLASSES = 12
 _PERCENTILES = {f"p{percent:02}": percent / 100 for percent in PERCENTILES}
 # The standard deviation of one row's loss over the mean loss, where the summary does not hold it.
@@ -66,14 +64,14 @@ def _band(
     tails: float,
 ) -> Band:
     before, now = (max(size, 1) for size in sizes)
-    if metric.name in COUNTS or metric.name == "unique":
+    if metric.is_count:
         points = [Point(value, value, season) for value, _, season in periods]
         pooled = sum(point.value for point in points) / len(points) if points else pooled * min(now / before, 1)
         variance = pooled + 1
     else:
         points = [Point(value, units[0] / max(size, 1), season) for value, size, season in periods]
         variance = units[1] * (1 / now + 1 / before)
-    points = points if len(points) >= 3 or metric.name in COUNTS else []
+    points = points if len(points) >= 3 or metric.is_count else []
     return usual(
         points, Point(0.0, variance, setting.season), setting.strictness, pooled=None if points else pooled, tails=tails
     )

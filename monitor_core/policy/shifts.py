@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from operator import mul, sub
 from statistics import median
 
-from monitor_core.metrics.drift import js, psi
+from monitor_core.metrics.drift import FREE_TEXT, is_free_text, js, psi
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.dated import is_dated
 from monitor_core.policy.noise import Band, Point, usual
@@ -27,6 +27,8 @@ def drift(case: Case, column: ColumnSummary) -> Verdict:
     setting, current, baseline = case.setting, column.current, column.baseline
     if not current.count or not baseline.count:
         return case.skip("psi", f"the {'baseline' if current.count else 'window'} has no values")
+    if is_free_text(column):
+        return case.skip("psi", FREE_TEXT)
     value, floor = psi(baseline.bin_counts, current.bin_counts), PSI_FLOOR * setting.strictness.floors
     excess = unusualness(setting, column, floor) if value >= floor else 0.0
     if excess < 1:

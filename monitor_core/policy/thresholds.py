@@ -8,14 +8,13 @@ from monitor_core.config.fields import Severity, folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.policies import Policy
 from monitor_core.errors import listing, suggest
-from monitor_core.metrics.measuring import REDACTED, Measured
+from monitor_core.metrics.measuring import REDACTED, Measured, worsening
 from monitor_core.metrics.metric import Metric
 from monitor_core.policy.calibration import ordinary
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.noise import Strictness
 from monitor_core.policy.phrases import WAITING, movement, number, percent, too_few
 from monitor_core.policy.presence import NO_ROWS
-from monitor_core.policy.sampling import COUNTS
 from monitor_core.policy.shifts import PSI_FLOOR, describe, is_absorbed
 from monitor_core.policy.verdict import Anchor, Subject, Verdict
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
@@ -112,9 +111,8 @@ class OwnPolicy:
         if found is None or found.value is None:
             return self._skip(summary, name, (found and found.reason) or "it is not measured")
         baseline = found.baseline
-        if baseline is not None and self.metric.name in COUNTS:
-            windows = self._baseline_windows(summary)
-            baseline = baseline / windows if windows else None
+        if baseline is not None and (self.metric.is_count or self.metric.custom):
+            baseline = self.measured.scaling(summary).baseline(self.metric, column)
         score = self.score(found.value, baseline)
         if score is None:
             return self._skip(summary, name, "the baseline has no value to compare with")
@@ -169,24 +167,13 @@ class OwnPolicy:
             return too_few(current.rows, policy.min_rows) or too_few(current.labelled, policy.min_rows, "labelled rows")
         return too_few(current.rows, policy.min_rows)
 
-    def _baseline_windows(self, summary: Summary) -> float:
-        """How many windows like this one the baseline amounts to; 0 if that cannot be told."""
-        window = self.measured.summary.window
-        if self.monitor.is_snapshot:
-            return 1.0
-        periods = summary.periods or self.monitor.periods(self.policy.baseline or self.monitor.main_baseline, window)
-        if not periods:
-            return 0.0 if self.metric.name == "row_count" else summary.baseline.rows / summary.current.rows
-        first = next((at for at, outcomes in enumerate(summary.history) if outcomes.rows), 0)
-        return sum((period.end - period.start) / (window.end - window.start) for period in periods[first:])
-
     def score(self, value: float, baseline: float | None) -> float | None:
         """The number that the levels speak of. Any worsening from a baseline of 0 is infinite."""
         if self.policy.compare == "value":
             return value
         if baseline is None:
             return None
-        worse = self.sign * (value - baseline) if self.sign else abs(value - baseline)
+        worse = self.sign * (value - baseline) if self.sign else worsening(self.metric, value, baseline)
         if self.policy.compare == "absolute" or not worse:
             return worse + 0.0
         return worse / abs(baseline) if baseline else math.copysign(math.inf, worse)

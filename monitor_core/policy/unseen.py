@@ -2,13 +2,13 @@
 
 import re
 
+from monitor_core.hashing import key_id, value_hash
 from monitor_core.policy.case import Case, Setting
 from monitor_core.policy.dated import breaks_weekly_cycle, is_named_for_calendar
 from monitor_core.policy.noise import LONGEST_SPELL, Share, usual_rate
 from monitor_core.policy.phrases import movement, percent
-from monitor_core.policy.verdict import Verdict
+from monitor_core.policy.verdict import Anchor, Verdict
 from monitor_core.summary.columns import CATEGORY_BINS, QUOTABLE_COUNT, ColumnSummary, Profile
-from monitor_core.summary.references import value_hash
 
 # The rise in the share of new values that counts, and the one that is critical.
 FLOOR = 0.08
@@ -42,17 +42,26 @@ def unseen(case: Case, column: ColumnSummary) -> Verdict:
     if quoted := [f'"{value[:60]}"' for value, count in new[:3] if count >= QUOTABLE_COUNT and not column.redacted]:
         change += f", such as {', '.join(quoted)}"
     grave = now.rate - normal >= GRAVE
-    common = {value_hash(value): count for value, count in baseline.top[:CATEGORY_BINS]}
+    common = _marked(column, baseline.top[:CATEGORY_BINS])
     share = sum(common.values()) / baseline.count
     # New values beside the old ones are a drift, which may be absorbed. New values in their place are a fault.
     is_fault = grave and share >= 0.5 and _share_of(current, list(common)) < share / 2
-    usual = {"usual": list(common), "share": share}
-    anchor = usual if is_fault else {"new": [value_hash(value) for value, _ in new], "limit": limit}
+    usual: Anchor = {"usual": list(common), "share": share}
+    anchor: Anchor = usual if is_fault else {"new": list(_marked(column, new)), "limit": limit}
+    if any(isinstance(mark, int) for mark in anchor["usual" if is_fault else "new"]):
+        anchor["key"] = key_id()
     return case.breach("unseen_share", now.rate, limit, change, grave=grave, **anchor)
 
 
-def _share_of(profile: Profile, hashes: list[int]) -> float:
-    return sum(count for value, count in profile.top if value_hash(value) in hashes) / profile.count
+def _marked(column: ColumnSummary, values: list[tuple[str, int]]) -> dict[str | int, int]:
+    """Counts by what an anchor may hold: a value that can be quoted, and otherwise its keyed hash."""
+    return {value_hash(value) if column.redacted or count < QUOTABLE_COUNT else value: count for value, count in values}
+
+
+def _share_of(profile: Profile, marks: list[str | int]) -> float:
+    has_hashes = any(isinstance(mark, int) for mark in marks)
+    found = (count for value, count in profile.top if value in marks or (has_hashes and value_hash(value) in marks))
+    return sum(found) / profile.count
 
 
 def _still_respelled(case: Case, column: ColumnSummary) -> Verdict:

@@ -9,12 +9,15 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import sqlalchemy as sa
 
 from monitor_core.config.expectations import Check
 from monitor_core.config.fields import Connections
+from monitor_core.deadlines import Sockets, deadline
 from monitor_core.engines.base import Engine, Sample
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import suggest
+from monitor_core.privacy.rules import Privacy
 from monitor_core.quality.findings import TYPE_CHECKS, result_of, worded
 from monitor_core.quality.queries import window_query
 from monitor_core.quality.validating import Finding, Validator
@@ -23,8 +26,8 @@ from monitor_core.warehouse.features import Features
 from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
-# A value in Arrow, in pandas, and in the copies that a check makes.
-_CELL_BYTES = 64
+# Of a value: in Arrow, in pandas, and those that a check makes.
+_COPIES = 5
 _ROW_COUNTS = ("expect_table_row_count_to_be_between", "expect_table_row_count_to_equal")
 _OF_COLUMN_NAMES = ("expect_table_column", "expect_column_to_exist")
 _ONLY_SQL = ("like_pattern", "unexpected_rows", "query_results", "other_table")
@@ -42,11 +45,11 @@ class Checker:
     engine: Engine
     now: datetime
     connections: Connections | None
+    privacy: Privacy
 
     def __post_init__(self) -> None:
         self._monitor = self.log.monitor
         self._validator = Validator()
-        self._redacted = {self.log.table.stored_name(name) for name in self._monitor.columns.redact}
         self._faults = {check.name: fault for check in self._monitor.checks if (fault := self._fault(check))}
 
     def check(self, window: Window, rows: int) -> list[CheckResult]:
@@ -85,7 +88,10 @@ class Checker:
         is_large = self.engine.name != "local" or rows > self._room(self._fields(checks))
         checks = [one for one in checks if _has(one, _ONLY_SQL) or (is_large and one.type not in TYPE_CHECKS)]
         if checks and (query := window_query(self.log, self._fields(checks), window, self.connections)):
-            for check, finding in zip(checks, self._validator.on_query(checks, *query), strict=True):
+            # Its connection is its own, and it makes a few queries for each check.
+            with deadline(self._monitor.source.timeout * len(checks), sever=Sockets(sa.make_url(query.url).port).sever):
+                findings = self._validator.on_query(checks, *query)
+            for check, finding in zip(checks, findings, strict=True):
                 if finding.success is not None:
                     yield self._worded(check, finding, rows, "sql")
 
@@ -104,13 +110,9 @@ class Checker:
             yield from self._on_rows(some, self._read(list(fields), window, rows))
 
     def _read(self, fields: list[Field], window: Window, rows: int) -> Sample:
-        if rows <= self._room(fields) or self.engine.name == "local":
-            engine = LocalEngine(self.log, self.features)
-            return engine.sample(self.log, [window], self.now, self._room(fields), only=fields)
-        sample = self.engine.sample(self.log, [window], self.now, self._room(self.log.everything()))
-        stored = {self.log.table.stored_name(name) or name: sample.table[name] for name in sample.table.column_names}
-        columns = [stored[self.log.table.stored_name(field.name) or field.name] for field in fields]
-        return sample._replace(table=pa.Table.from_arrays(columns, [field.name for field in fields]))
+        if rows <= self._room(fields):
+            return LocalEngine(self.log, self.features).sample(self.log, [window], self.now, None, only=fields)
+        return self.engine.sample(self.log, [window], self.now, self._room(fields), only=fields)
 
     def _on_rows(self, checks: Sequence[Check], sample: Sample) -> Iterator[CheckResult]:
         frame, runnable = _typed_frame(sample), []
@@ -132,8 +134,7 @@ class Checker:
     def _worded(self, check: Check, finding: Finding, rows: int, ran_on: RanOn) -> CheckResult:
         if finding.success is None:
             return result_of(check, "error", "its arguments do not suit the data")
-        redacted = any(self.log.table.stored_name(name) in self._redacted for name in check.columns)
-        return worded(check, finding, rows, ran_on, redacted=redacted)
+        return worded(check, finding, rows, ran_on, redacted=any(map(self.privacy.hides, check.columns)))
 
     def _field(self, name: str) -> Field | None:
         return self.log.label if name == self._monitor.label_column else self.log.table.find(name)
@@ -147,7 +148,7 @@ class Checker:
 
     def _room(self, fields: Sequence[Field] | frozenset[Field]) -> int:
         """How many rows of these columns fit in memory."""
-        return max(self._monitor.memory_bytes // (_CELL_BYTES * max(len(fields), 1)), 1)
+        return max(self._monitor.memory_bytes // (_COPIES * max(self.log.row_bytes(fields), 1)), 1)
 
 
 def _has(check: Check, words: Sequence[str]) -> bool:

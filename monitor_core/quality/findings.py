@@ -1,6 +1,8 @@
 """Words what a check found."""
 
 from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 from monitor_core.config.expectations import Check
 from monitor_core.errors import listing
@@ -31,8 +33,12 @@ def worded(check: Check, finding: Finding, rows: int, ran_on: RanOn, *, redacted
     status: CheckStatus = "passed" if finding.success else "failed"
     if finding.success and rows == finding.missing:
         status, detail = "no_data", "there are no values to check"
+    elif finding.distinct is not None and not finding.success:
+        detail = _other_values(finding, rows)
     elif finding.unexpected is not None:
-        detail = f"{finding.unexpected:,} of {rows:,} rows are unexpected ({percent(finding.unexpected / (rows or 1))})"
+        detail = _unexpected_rows(finding.unexpected, rows, finding.missing)
+    elif isinstance(finding.observed, dict) and "quantiles" in finding.observed and not (finding.success or redacted):
+        detail = _other_quantiles(check, finding.observed)
     elif observed is not None:
         detail = f"found {number(observed)}"
     elif check.type in TYPE_CHECKS:
@@ -47,6 +53,35 @@ def worded(check: Check, finding: Finding, rows: int, ran_on: RanOn, *, redacted
         detail += f"; on a sample of {rows:,} rows"
     result = result_of(check, status, detail, rows)
     return replace(result, unexpected=finding.unexpected, observed=observed, ran_on=ran_on)
+
+
+def _unexpected_rows(unexpected: int, rows: int, missing: int) -> str:
+    """As `mostly` counts them: among the rows that have a value, unless the check is of missing ones."""
+    counted = "rows that have a value" if missing else "rows"
+    return (
+        f"{unexpected:,} of {rows - missing:,} {counted} are unexpected ({percent(unexpected / (rows - missing or 1))})"
+    )
+
+
+def _other_values(finding: Finding, rows: int) -> str:
+    parts = []
+    if distinct := finding.distinct:
+        spread = f"{_unexpected_rows(finding.unexpected, rows, finding.missing)}, with " if finding.unexpected else ""
+        parts.append(f"{spread}{distinct:,} distinct {'value' if distinct == 1 else 'values'} outside the set")
+    if lacking := finding.lacking:
+        parts.append(f"{lacking:,} of the set's values {'does' if lacking == 1 else 'do'} not occur")
+    return "; ".join(parts) or "not as expected"
+
+
+def _other_quantiles(check: Check, observed: dict[str, Any]) -> str:
+    ranges = check.arguments["quantile_ranges"]["value_ranges"]
+    parts = []
+    for level, value, (low, high) in zip(observed["quantiles"], observed["values"], ranges, strict=True):
+        if value is None or (low is not None and value < low) or (high is not None and value > high):
+            wanted = _wanted(replace(check, arguments={"min_value": low, "max_value": high}))
+            found = number(float(value)) if isinstance(value, Real) else value
+            parts.append(f"at the {level:g} quantile found {found}; expected {wanted}")
+    return "; ".join(parts)
 
 
 def _wanted(check: Check) -> str:

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # The default format lists the unexpected values themselves.
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
+_IN_SET = "expect_column_values_to_be_in_set"
+_OF_SETS = tuple(f"expect_column_distinct_values_to_{what}_set" for what in ("be_in", "equal", "contain"))
 _NOT_ARGUMENTS = ("result_format", "catch_exceptions", "batch_id", "meta", "severity", "id")
 
 
@@ -28,7 +31,10 @@ class Finding(NamedTuple):
     missing: int = 0
     unexpected: int | None = None
     observed: object = None
-    """A number, or for a check of the table's shape, whatever it saw."""
+    """A number, a number for each quantile, or for a check of the table's shape, whatever it saw."""
+    distinct: int | None = None
+    """For a check of the set of values: how many are not in the given one, and how many of that are `lacking`."""
+    lacking: int | None = None
 
 
 class Validator:
@@ -59,7 +65,7 @@ class Validator:
         return None
 
     def on_frame(self, checks: Sequence[Check], frame: pd.DataFrame) -> list[Finding]:
-        return self._validate(checks, self._frames.get_batch({"dataframe": frame}))
+        return self._counted(checks, self._frames.get_batch({"dataframe": frame}))
 
     def on_query(self, checks: Sequence[Check], url: str, options: dict[str, Any], query: str) -> list[Finding]:
         """`options` are for SQLAlchemy's create_engine."""
@@ -78,7 +84,7 @@ class Validator:
         except Exception:
             return [Finding(None)] * len(checks)
         else:
-            return self._validate(checks, batch)
+            return self._counted(checks, batch)
         finally:
             source.get_execution_engine().close()
             sources.delete("warehouse")
@@ -88,6 +94,17 @@ class Validator:
         configuration = self._gx.expectations.expectation_configuration.ExpectationConfiguration
         with _quiet():
             return configuration(type=check.type, kwargs=arguments, meta={"at": at}).to_domain_obj()
+
+    def _counted(self, checks: Sequence[Check], batch: Any) -> list[Finding]:
+        """A check of the set of values counts distinct ones, so a second one counts the rows that have those."""
+        by_rows = {at: replace(one, type=_IN_SET) for at, one in enumerate(checks) if one.type in _OF_SETS[:2]}
+        findings = self._validate([*checks, *by_rows.values()], batch)
+        rows = dict(zip(by_rows, findings[len(checks) :], strict=True))
+        for at, (check, own) in enumerate(zip(checks, findings, strict=False)):
+            if check.type in _OF_SETS and own.success is not None:
+                counts = rows.get(at, Finding(None))
+                findings[at] = counts._replace(success=own.success, distinct=own.unexpected or 0, lacking=own.missing)
+        return findings[: len(checks)]
 
     def _validate(self, checks: Sequence[Check], batch: Any) -> list[Finding]:
         try:

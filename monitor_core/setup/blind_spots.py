@@ -17,12 +17,6 @@ def blind_spots(monitor: Monitor, window: WindowSummary) -> Iterator[str]:
         yield f"No row of the window or its baseline has a label, so performance is not watched.{remedy}"
     elif monitor.label_column and not monitor.labels.wait and not any(one.current.labelled for one in whole):
         yield "The window has no labels yet. Set labels.wait to how long they take, so that lost ones are noticed."
-    if monitor.task == "binary" and not monitor.columns.prediction:
-        scores = [summary.columns[monitor.columns.score_columns[0]] for summary in whole]
-        sides = (side for score in scores for side in (score.current, score.baseline))
-        ends = [end for side in sides for end in (side.min, side.max) if end is not None]
-        if ends and not min(ends) < monitor.threshold <= max(ends):
-            yield f"threshold: The scores run from {min(ends):g} to {max(ends):g}, so {monitor.threshold:g} parts none."
     numeric = {folded(name) for one in whole for name, column in one.columns.items() if column.kind == "numeric"}
     if isinstance(monitor.bins, dict) and (unused := [name for name in monitor.bins if folded(name) not in numeric]):
         yield f"bins: No numeric column is named {listing(unused)}."

@@ -18,12 +18,14 @@ from monitor_core.config.problems import SettingsError
 from monitor_core.errors import ConfigError, DriftlineError, UnavailableError, require
 from monitor_core.pipeline import StoreUrl
 from monitor_core.policy.advice import noisy_thresholds
+from monitor_core.policy.contradictions import SETUP
 from monitor_core.secrets import mask
 from monitor_core.setup.arrivals import Arrivals
 from monitor_core.setup.blind_spots import blind_spots
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.steps.recording import judged
 from monitor_core.store.database import REVISIONS, Store, store_url
+from monitor_core.store.monitors import refuse_clash
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.warehouse.log import Log, Table
 from monitor_core.windows import Window
@@ -84,6 +86,9 @@ def check(file: Path, *, store: StoreUrl = None, connections: Connections | None
     with ExitStack() as held:
         with checkup.trying("store"):
             opened = _check_store(checkup, store, held)
+        if monitor and opened:
+            with checkup.trying("store"), opened.reading() as connection:
+                refuse_clash(connection, monitor)
         if monitor:
             check_source(checkup, monitor, opened, connections)
             _check_channels(checkup, monitor, connections)
@@ -115,7 +120,9 @@ def _has_all_columns(checkup: Checkup, monitor: Monitor, warehouses: Warehouses)
     join = monitor.label_join
     roles = ("timestamp", "model", "version", "prediction", *(() if labels.is_given else ("label",)))
     wanted = {f"columns.{role}": [getattr(columns, role)] for role in roles}
-    wanted |= {f"columns.{key}": getattr(columns, key) or [] for key in ("id", "numeric", "categorical", "redact")}
+    wanted |= {
+        f"columns.{key}": getattr(columns, key) or [] for key in ("id", "numeric", "categorical", "redact", "show")
+    }
     wanted["columns.score"] = columns.score_columns
     wanted["segments"] = [name for segmentation in monitor.segments for name in segmentation.columns]
     wanted["labels.join"] = list(labels.join or ())
@@ -157,6 +164,9 @@ def _describe_trial(checkup: Checkup, reader: Reader, observation: Observation) 
     faults = [f"{one.name}: {one.problem}." for summary in whole for one in summary.columns.values() if one.problem]
     for text in dict.fromkeys([*result.notes, *faults]):
         checkup.add("source", "warning", text)
+    for breach in (one for one in result.crossings if one.subject.policy == SETUP):
+        model = f"{breach.subject.model}: " if breach.subject.model else ""
+        checkup.add("source", "warning", f"{model}{breach.change[0].upper()}{breach.change[1:]}.")
     for text in blind_spots(monitor, observation.measured.summary):
         checkup.add("policies", "warning", text)
 

@@ -17,7 +17,8 @@ from monitor_core.errors import ConfigError, DataError
 from monitor_core.secrets import holds_secret
 from monitor_core.setup.arrivals import ENOUGH_ROWS, Arrivals
 from monitor_core.setup.checking import Checkup, check_source
-from monitor_core.setup.roles import Roles, propose
+from monitor_core.setup.proposal import Roles
+from monitor_core.setup.roles import propose
 from monitor_core.setup.survey import survey
 from monitor_core.setup.times import timestamp_format
 from monitor_core.summary.groups import Task
@@ -136,15 +137,26 @@ def _column_lines(roles: Roles) -> Iterator[str]:
     else:
         yield _wrapped("numeric", map(_scalar, roles.numeric))
         yield _wrapped("categorical", map(_scalar, roles.categorical))
+        if roles.redact:
+            yield "  # Measured, but may be personal or are no small vocabulary. Take one out to see its values."
+            yield _wrapped("redact", map(_scalar, roles.redact))
         for reason, names in roles.left_out.items():
             remark = f"Left out ({reason}): {', '.join(map(_scalar, names))}"
             yield textwrap.fill(remark, 110, initial_indent="  # ", subsequent_indent="  #   ")
-    if "label" in roles.single:
+    if roles.unknown:
+        yield "labels:"
+        listed = ", ".join(name if re.fullmatch(r"-?[1-9]\d*", name) else _scalar(name) for name in roles.unknown)
+        yield _line(f"  unknown: [{listed}]", "check this: the values that mean no label")
+        yield "  # wait: 14 days  # if labels take time; without it, labels that stop coming go unnoticed"
+    elif "label" in roles.single:
         yield "# labels: {wait: 14 days}  # if labels take time; without it, labels that stop coming go unnoticed"
     if roles.task == "binary" and roles.positive not in (None, "1"):
         yield _line(f"positive_class: {_scalar(roles.positive)}", "check this: the class that the model looks for")
+    if roles.runs_low:
+        yield _line("positive_scores: low", "the rows show that a low score means the positive class")
     if roles.task == "binary" and "prediction" not in roles.single:
-        yield _line("threshold: 0.5", "check this: a score that reaches it predicts the positive class")
+        side = "at or under" if roles.runs_low else "that reaches"
+        yield _line(f"threshold: {roles.threshold:.15g}", f"check this: a score {side} it predicts the positive class")
 
 
 def _window_lines(arrivals: Arrivals, roles: Roles) -> Iterator[str]:

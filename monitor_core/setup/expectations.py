@@ -29,7 +29,7 @@ def propose_checks(monitor: Monitor, window: Window, connections: Connections | 
     now = datetime.now(UTC)
     with Warehouses(monitor, connections) as warehouses:
         reader = Reader(monitor, warehouses, None, window, now)
-        (request,) = reader.comparisons[0].requests([window])
+        request = reader.comparisons[0].request(window)
         limit = max(_MOST_CELLS // len(reader.log.table.types), FEWEST_ROWS)
         sample = reader.engine.sample(request.table or reader.log, request.periods, now, limit)
         if sample.total < FEWEST_ROWS:
@@ -43,7 +43,9 @@ def propose_checks(monitor: Monitor, window: Window, connections: Connections | 
     ]
     proposals = list(_of_key(monitor, rows))
     for one in columns[:MOST_COLUMNS]:
-        proposals += _of_column(rows[one.name], None if one.redacted else one.kind, is_score=one.role == "score")
+        proposals += _of_column(
+            rows[one.name], None if reader.privacy.must_hide(one) else one.kind, is_score=one.role == "score"
+        )
     return [{**one, "severity": "warning"} for one in proposals]
 
 

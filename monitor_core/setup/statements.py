@@ -13,7 +13,7 @@ def run_sql(monitor: Monitor, as_of: datetime, connections: Connections | None =
     window = monitor.window_as_of(as_of)
     with Warehouses(monitor, connections) as warehouses:
         reader = Reader(monitor, warehouses, None, window, as_of)
-        queries = reader.engine.queries([one.requests([window])[0] for one in reader.comparisons], as_of)
+        queries = reader.engine.queries([one.request(window) for one in reader.comparisons], as_of)
     heading = f"-- {monitor.name}, {window.describe(monitor.calendar.zone)}, {reader.engine.name} engine"
     if reader.engine.name == "pushdown":
         heading += "\n-- A run adds to each query the models, segments and bin edges that those before it found."

@@ -1,20 +1,23 @@
 """A first look at a table: what its columns are called, and what a sample of them holds."""
 
-import re
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from monitor_core.errors import DataError
+from monitor_core.privacy.recognition import Traits, traits_of_text, traits_of_whole_numbers, words_of
 from monitor_core.summary.classes import class_name
 from monitor_core.warehouse.base import Remark, ValueType
 from monitor_core.warehouse.features import MOST_FEATURES
 from monitor_core.warehouse.log import Table
 
 _SAMPLE_ROWS = 50_000
+_TRAIT_ROWS = 2000
 _SAMPLE_CELLS = 3_000_000
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+# Rounding can leave a probability this far outside 0 to 1.
+_HAIR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,15 @@ class Sampled:
 
     @cached_property
     def is_probability(self) -> bool:
-        return self.type == "number" and not self.is_whole and bool(self.values.between(0, 1).all())
+        return self.type == "number" and not self.is_whole and bool(self.values.between(-_HAIR, 1 + _HAIR).all())
+
+    @cached_property
+    def traits(self) -> Traits:
+        if self.type == "text":
+            return traits_of_text(self.name, self.values.iloc[:_TRAIT_ROWS].tolist())
+        if self.is_whole:
+            return traits_of_whole_numbers(self.name, self.values.iloc[:_TRAIT_ROWS].tolist())
+        return Traits(is_open=True)
 
     @property
     def is_unique(self) -> bool:
@@ -58,11 +69,6 @@ class Sampled:
 
     def all_match(self, pattern: str) -> bool:
         return self.type == "text" and len(self.values) > 0 and bool(self.values.str.match(pattern).all())
-
-
-def words_of(name: str) -> tuple[str, ...]:
-    """`PredictedAt`, `predicted_at` and `Predicted at` have the same words."""
-    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 def survey(table: Table) -> list[Sampled]:
@@ -82,7 +88,7 @@ def survey(table: Table) -> list[Sampled]:
         values = array.to_pandas().dropna()
         kind = "number" if remarks.get(one.name, Remark()).values == "number" else one.values
         if kind == "number":
-            values = pd.to_numeric(values, errors="coerce").dropna()
+            values = pd.to_numeric(values, errors="coerce").replace([math.inf, -math.inf], math.nan).dropna()
         elif kind == "text":
             values = values.astype(str).str.strip().loc[lambda text: text != ""]
         columns.append(Sampled(one.name, kind, values))

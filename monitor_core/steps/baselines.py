@@ -8,6 +8,9 @@ import sqlalchemy as sa
 from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Engine, Reading, Request, Tally
 from monitor_core.errors import DataError
+from monitor_core.hashing import KEY_VARIABLE
+from monitor_core.privacy.concealment import storable_baseline
+from monitor_core.privacy.rules import Privacy
 from monitor_core.store.baselines import Shelf
 from monitor_core.store.database import Store
 from monitor_core.summary.references import Kept
@@ -22,6 +25,12 @@ FROM_STORE = (
 )
 
 
+OTHER_KEY = (
+    "Hidden columns are not compared with the stored baseline, since its hashes were made with another key. "
+    f"Give every machine that runs this monitor the same {KEY_VARIABLE}."
+)
+
+
 class Comparison:
     """One baseline of a monitor, for the length of a run.
 
@@ -31,7 +40,7 @@ class Comparison:
     def __init__(self, baseline: Baseline, source: Log, warehouses: Warehouses) -> None:
         self.baseline = baseline
         self._monitor = source.monitor
-        self._is_snapshot = source.monitor.is_snapshot and not baseline.is_given
+        self.is_snapshot = source.monitor.is_snapshot and not baseline.is_given
         self.table: Log | None = None
         self._gone: DataError | None = None
         if baseline.is_given:
@@ -46,10 +55,10 @@ class Comparison:
 
     def prepare(self, store: Store | None, features: Features, engine: Engine, now: datetime, *, refresh: bool) -> None:
         """Set the warehouse's rows against what the store has."""
-        if store and (self.baseline.is_fixed or self._is_snapshot):
+        if store and (self.baseline.is_fixed or self.is_snapshot):
             kinds = {feature.name: feature.kind for feature in features.measured}
-            self._store, self._shelf = store, Shelf(self._monitor, None if self._is_snapshot else self.baseline, kinds)
-        if store and self._shelf and not self._is_snapshot:
+            self._store, self._shelf = store, Shelf(self._monitor, None if self.is_snapshot else self.baseline, kinds)
+        if store and self._shelf and not self.is_snapshot:
             with store.reading() as connection:
                 size, is_complete = (
                     None if refresh else self._shelf.size(connection),
@@ -68,17 +77,17 @@ class Comparison:
     def periods(self, window: Window) -> tuple[Window, ...]:
         return () if self._monitor.is_snapshot else tuple(self._monitor.periods(self.baseline, window))
 
-    def requests(self, windows: Sequence[Window]) -> list[Request]:
-        return [self._request(window) for window in windows]
-
-    def receive(self, request: Request, reading: Reading) -> None:
+    def receive(self, request: Request, reading: Reading, privacy: Privacy) -> None:
         summary = reading.summary
+        kept = storable_baseline(privacy, reading.kept, summary)
+        if not all(part.is_whole for part in (request.kept or {}).values()):
+            summary.notes.append(OTHER_KEY)
         if request.keep == "current" and summary.rows:
-            self._to_save = reading.kept, [summary.rows], request.window.end
+            self._to_save = kept, [summary.rows], request.window.end
         elif request.keep == "baseline" and summary.baseline_rows:
             tallies = [reading.tallies[period] for period in request.periods]
-            self._to_save = reading.kept, [summary.baseline_rows, 0, 0] if self.table else _total(tallies), None
-        elif request.kept is not None and not self._is_snapshot:
+            self._to_save = kept, [summary.baseline_rows, 0, 0] if self.table else _total(tallies), None
+        elif request.kept is not None and not self.is_snapshot:
             summary.notes.append(FROM_STORE)
 
     def save(self, connection: sa.Connection) -> int:
@@ -89,8 +98,8 @@ class Comparison:
         self._shelf.save(connection, *saving)
         return saving[1][0]
 
-    def _request(self, window: Window) -> Request:
-        if self._is_snapshot and self._shelf:
+    def request(self, window: Window) -> Request:
+        if self.is_snapshot and self._shelf:
             with self._store.reading() as connection:
                 before = self._shelf.snapshot_before(connection, window.end)
                 return Request(window, kept=self._shelf.load(connection, before) if before else {}, keep="current")

@@ -1,12 +1,13 @@
 """Explains windows whose numbers are already in the store, within a time limit, and stores what it finds."""
 
 import logging
-import threading
-import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import datetime
 
-from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
+from monitor_core.deadlines import OutOfTimeError, time_budget
+from monitor_core.errors import cause_of
 from monitor_core.explain.sentences import worst_loss
 from monitor_core.policy.checks import blocker
 from monitor_core.results import Result
@@ -14,11 +15,14 @@ from monitor_core.steps.reader import Reader
 from monitor_core.store import runs
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import drop_explanation, explained_revision, load_explanation, save_explanation
+from monitor_core.store.monitors import load_progress
 from monitor_core.summary.explanations import Explanation
-from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 
 _log = logging.getLogger(__name__)
+
+Read = Callable[[Window, datetime], AbstractContextManager[Reader]]
+"""Gives a reader for a window as of a moment: the run's own, or one that is opened for the purpose."""
 
 
 def stored_result(monitor: Monitor, store: Store, window: Window) -> Result | None:
@@ -30,40 +34,40 @@ def stored_result(monitor: Monitor, store: Store, window: Window) -> Result | No
     return result
 
 
-def explain_run(
-    monitor: Monitor, store: Store, window: Window, connections: Connections | None, result: Result | None = None
-) -> list[str]:
+def explain_run(monitor: Monitor, store: Store, window: Window, read: Read, result: Result | None = None) -> list[str]:
     """Explain the window as the monitor's `explain` asks, and give the sentences for an alert. Never raises."""
     if monitor.explain == "never":
         return []
     try:
         if (result := result or stored_result(monitor, store, window)) is None:
             return []
-        if monitor.explain == "always" or result.crossings:
-            explain_result(monitor, store, result, connections)
-        elif not result.from_store:
-            with store.writing(monitor.name) as connection:
-                drop_explanation(connection, monitor.name, window)
-        own = result.explanation.sentences if result.explanation else []
-        return own if result.final else [*_of_late_labels(monitor, store, window, connections), *own]
+        with time_budget(monitor.explain_timeout):
+            if monitor.explain == "always" or result.crossings:
+                explain_result(monitor, store, result, read)
+            elif not result.from_store:
+                with store.writing(monitor.name) as connection:
+                    drop_explanation(connection, monitor.name, window)
+            own = result.explanation.sentences if result.explanation else []
+            return own if result.final else [*_of_late_labels(monitor, store, window, read), *own]
     except Exception as error:
         _log.warning("%s could not be explained: %s", monitor.name, type(error).__name__)
         return []
 
 
-def explain_result(monitor: Monitor, store: Store, result: Result, connections: Connections | None) -> None:
+def explain_result(monitor: Monitor, store: Store, result: Result, read: Read) -> None:
     """Give a stored result its explanation, and store that. Where the rows are gone, the stored one stands."""
     if result.window is None or result.revision is None:
         return
-    fresh = None if result.from_store else _in_time(monitor, store, result, result.window, connections)
+    fresh = None if result.from_store else _in_time(monitor, store, result, result.window, read)
     with store.writing(monitor.name) as connection:
         is_explained = explained_revision(connection, monitor.name, result.window) == result.revision
         if fresh and (fresh.models or not is_explained):
             save_explanation(connection, monitor.name, result.window, result.revision, fresh)
-        result.explanation = load_explanation(connection, monitor.name, result.window)
+        stored = load_explanation(connection, monitor.name, result.window)
+        result.explanation = stored and load_progress(connection, monitor.name).privacy.explanation(stored)
 
 
-def _of_late_labels(monitor: Monitor, store: Store, window: Window, connections: Connections | None) -> list[str]:
+def _of_late_labels(monitor: Monitor, store: Store, window: Window, read: Read) -> list[str]:
     """While labels lag, an alert on performance is about the newest window that has them."""
     with store.reading() as connection:
         stamps = runs.stamps_since(connection, monitor.name, window.start - monitor.lookback)
@@ -78,43 +82,31 @@ def _of_late_labels(monitor: Monitor, store: Store, window: Window, connections:
         one.metric in measured and measured[one.metric].family == "performance" for one in result.crossings
     ):
         return []
-    explain_result(monitor, store, result, connections)
+    explain_result(monitor, store, result, read)
     models = result.explanation.models if result.explanation else []
     return [f"{late.describe(result.zone)}, now labelled. {said}" for model in models if (said := worst_loss(model))]
 
 
-def _in_time(
-    monitor: Monitor, store: Store, result: Result, window: Window, connections: Connections | None
-) -> Explanation:
-    """On a thread that nothing waits for past the limit, since a query can hang too."""
+def _in_time(monitor: Monitor, store: Store, result: Result, window: Window, read: Read) -> Explanation:
     from monitor_core.explain.explaining import explain_models
     from monitor_core.explain.rows import draw, nothing_to_explain
-    from monitor_core.explain.watching import cause_of
 
     if reason := blocker(result.checks) or nothing_to_explain(result.summaries):
         return Explanation(reason=reason)
-    seconds, started = monitor.explain_timeout.total_seconds(), time.monotonic()
-    outcome = [Explanation(reason=f"it did not finish within explain_timeout, {seconds:g} seconds")]
     with store.reading() as connection:
         run = runs.current_run(connection, monitor.name, window)
     now = datetime.fromisoformat(run.provenance["as_of"]) if run else window.end
-    # Airflow hands out connections only on the task's own thread.
-    url = connections(monitor.source.connection) if connections and monitor.source.connection else ""
-
-    def work() -> None:
-        try:
-            with Warehouses(monitor, lambda _: url) as warehouses:
-                reader = Reader(monitor, warehouses, store, window, now)
-                (request,) = reader.comparisons[0].requests([window])
-                models = list(draw(reader.engine, reader.log, request, result.summaries, now, final=result.final))
+    try:
+        with time_budget(monitor.explain_timeout):
+            with read(window, now) as reader:
+                request = reader.comparisons[0].request(window)
+                groups, privacy = result.summaries, reader.privacy
+                models = list(draw(reader.engine, reader.log, request, groups, now, privacy, final=result.final))
             if not any(len(one.current) for one in models):
-                outcome.append(Explanation(reason="the window's rows are no longer in the warehouse"))
-            else:
-                outcome.append(explain_models(models, result, None, started))
-        except Exception as error:
-            outcome.append(Explanation(reason=f"it failed: {cause_of(error)}"))
-
-    worker = threading.Thread(target=work, name="explain", daemon=True)
-    worker.start()
-    worker.join(seconds)
-    return outcome[-1]
+                return Explanation(reason="the window's rows are no longer in the warehouse")
+            return explain_models(models, result, None)
+    except OutOfTimeError:
+        seconds = monitor.explain_timeout.total_seconds()
+        return Explanation(reason=f"it did not finish within explain_timeout, {seconds:g} seconds")
+    except Exception as error:
+        return Explanation(reason=f"it failed: {cause_of(error)}")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -14,26 +15,30 @@ from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Reading, Request, Tally
 from monitor_core.engines.choosing import ROW_BYTES, choose_engine
 from monitor_core.engines.labels import labels_are_in
-from monitor_core.engines.redaction import refuse_personal_segments
 from monitor_core.metrics.measuring import Measured, measure
+from monitor_core.privacy.concealment import common_versions, conceal
 from monitor_core.steps.baselines import Comparison
 from monitor_core.steps.inspecting import Inspector
 from monitor_core.store.baselines import digest, source_key
 from monitor_core.store.database import Store
-from monitor_core.store.runs import Progress, Stamp, load_progress
+from monitor_core.store.monitors import Progress, load_progress
+from monitor_core.store.runs import Stamp
 from monitor_core.summary.checks import CheckResult
 from monitor_core.summary.groups import SchemaChange
 from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.warehouse.features import find_features
 from monitor_core.warehouse.log import Log, Table
+from monitor_core.warehouse.preview import preview
 from monitor_core.warehouse.timestamps import merged
 from monitor_core.windows import Window
 
 if TYPE_CHECKING:
     from monitor_core.quality.checking import Checker
 
-# How many summaries of a column in a group one read may hold.
+# One read holds at most so many summaries of a column in a group. Each takes about 10 kB, and together they get a
+# sixth of the memory.
 _MOST_SUMMARIES = 30_000
+_BUDGET_PER_SUMMARY = 60_000
 
 
 @dataclass(slots=True)
@@ -64,10 +69,11 @@ class Reader:
         refresh: bool = False,
     ) -> None:
         progress = Progress()
-        if store and not refresh:
+        if store:
             with store.reading() as connection:
                 progress = load_progress(connection, monitor.name)
-        known = progress.feature_types if progress.source_key == source_key(monitor) else {}
+        known, is_edited = {} if refresh else progress.feature_types, progress.source_key != source_key(monitor)
+        privacy = replace(progress.privacy.under(monitor), hidden=frozenset())
         self.monitor, gone = monitor, _gone_segment_columns(monitor, warehouses, known)
         if gone:
             usable = tuple(one for one in monitor.segments if gone.isdisjoint(one.columns))
@@ -77,10 +83,14 @@ class Reader:
         named = [monitor.main_baseline, *(policy.baseline for policy in monitor.policies if policy.baseline)]
         self.comparisons = [Comparison(baseline, self.log, warehouses) for baseline in dict.fromkeys(named)]
         tables = [comparison.table for comparison in self.comparisons if comparison.table]
-        self.features = find_features(self.log, known, tables)
+        self.features = find_features(self.log, known, tables, erased=privacy.erased, is_edited=is_edited)
         for name in gone - self.features.types.keys():
             self.features.types[name] = known[name]
             self.features.changes.append(SchemaChange(name, known[name], None))
+        self.features.traits = {} if is_edited else dict(privacy.traits)
+        self.privacy = preview(self.log, tables, self.features, privacy, newest, self.comparisons[0].periods(newest))
+        self.hidden = progress.privacy.hidden
+        """The columns that were hidden in the last window observed."""
         self.engine = choose_engine(self.log, self.features, self._periods([newest]), tables)
         for comparison in self.comparisons:
             comparison.prepare(store, self.features, self.engine, now, refresh=refresh)
@@ -88,51 +98,40 @@ class Reader:
         self.inspector = Inspector(monitor, store, self._checker)
 
     def observe(self, windows: Sequence[Window], *, check: bool = True) -> Iterator[Observation]:
-        """The windows in order, as many from each read as memory allows."""
-        metrics = self.monitor.measured.values()
+        """The windows in order, as many from each read as memory allows. It keeps none that it has handed over."""
         # The most that there can be, until a read shows how many there are.
         groups = (1 + self.monitor.max_segments * len(self.monitor.segments)) * len(self.comparisons)
         while chunk := self._next_read(windows, groups):
             windows = windows[len(chunk) :]
-            requests = [comparison.requests(chunk) for comparison in self.comparisons]
-            readings = self.engine.summarize([request for some in requests for request in some], self.now)
-            groups = max(len(reading.summary.groups) for reading in readings) * len(self.comparisons)
-            for at, window in enumerate(chunk):
-                own = readings[at :: len(chunk)]
-                against = {}
-                for comparison, some, reading in zip(self.comparisons, requests, own, strict=True):
-                    refuse_personal_segments(self.monitor, reading.summary)
-                    comparison.receive(some[at], reading)
-                    reading.summary.uncountable = bool(self.log.timestamps and self.log.timestamps.confuses(window))
-                    against[comparison.baseline] = measure(reading.summary, metrics)
-                    if self.monitor.estimates:
-                        from monitor_core.explain.watching import add_estimates
+            requests = [comparison.request(window) for window in chunk for comparison in self.comparisons]
+            waiting = deque(zip(requests, self.engine.summarize(requests, self.now), strict=True))
+            groups = max(len(reading.summary.groups) for _, reading in waiting) * len(self.comparisons)
+            for window in chunk:
+                yield self._observation(window, [waiting.popleft() for _ in self.comparisons], check=check)
 
-                        add_estimates(against[comparison.baseline], self.engine, self.log, some[at], self.now)
-                stamp = self._stamp(window, own[0].tallies, own[0].summary.baseline_rows)
-                main = against[self.monitor.main_baseline]
-                checks = self.inspector.results(window, stamp.rows) if check else []
-                provenance = self._provenance(requests[0][at], own[0])
-                yield Observation(window, main, against, self.engine.name, stamp, provenance, checks)
+    def _observation(self, window: Window, read: Sequence[tuple[Request, Reading]], *, check: bool) -> Observation:
+        """`read` has the window against each baseline, the monitor's own first."""
+        against, self.hidden = {}, frozenset()
+        for comparison, (request, reading) in zip(self.comparisons, read, strict=True):
+            self.hidden |= conceal(self.privacy, reading.summary)
+            comparison.receive(request, reading, self.privacy)
+            reading.summary.is_snapshot = comparison.is_snapshot
+            reading.summary.uncountable = bool(self.log.timestamps and self.log.timestamps.confuses(window))
+            against[comparison.baseline] = measure(reading.summary, self.monitor.measured.values())
+            if self.monitor.estimates:
+                from monitor_core.explain.watching import add_estimates
 
-    def out_of_date(self, stored: Mapping[Window, Stamp]) -> list[Window]:
-        """The stored windows whose rows or labels have changed, or whose wait has ended.
+                add_estimates(against[comparison.baseline], self.engine, self.log, request, self.now, self.privacy)
+        request, reading = read[0]
+        stamp = self.stamp(window, reading.tallies, reading.summary.baseline_rows)
+        checks = self.inspector.results(window, stamp.rows) if check else []
+        main, provenance = against[self.monitor.main_baseline], self._provenance(request, reading)
+        return Observation(window, main, against, self.engine.name, stamp, provenance, checks)
 
-        One that has lost rows or labels stays as it is, since retention is the likely cause.
-        """
-        stored = {
-            window: stamp for window, stamp in stored.items() if self.monitor.calendar.latest(window.end) == window
-        }
-        if not stored or self.monitor.is_snapshot:
-            return []
-        tallies = self.engine.tally(list({period for window in stored for period in self._watched(window)}), self.now)
-        changed = []
-        for window, old in stored.items():
-            new = self._stamp(window, tallies, sum(tallies[period].rows for period in self._watched(window)[1:]))
-            grew = new.baseline != old.baseline and new.baseline_rows >= old.baseline_rows
-            if new.rows >= old.rows and new.labelled >= old.labelled and (new.own != old.own or grew):
-                changed.append(window)
-        return changed
+    def progress(self) -> Progress:
+        """What the next run should know of the source."""
+        learnt = replace(self.privacy, traits=self.features.traits, hidden=self.hidden, erased=self.privacy.redacted)
+        return Progress(source_key=source_key(self.monitor), feature_types=self.features.types, privacy=learnt)
 
     def save_baselines(self, connection: sa.Connection) -> list[int]:
         return [comparison.save(connection) for comparison in self.comparisons]
@@ -140,17 +139,17 @@ class Reader:
     def _checker(self) -> Checker:
         from monitor_core.quality.checking import Checker
 
-        return Checker(self.log, self.features, self.engine, self.now, self._connections)
+        return Checker(self.log, self.features, self.engine, self.now, self._connections, self.privacy)
 
-    def _watched(self, window: Window) -> list[Window]:
+    def watched(self, window: Window) -> list[Window]:
         """The window, then the periods in which late rows and labels would change its numbers."""
         main = self.comparisons[0]
         return [window, *(() if main.baseline.is_fixed else main.periods(window))]
 
-    def _stamp(self, window: Window, tallies: Mapping[Window, Tally], baseline_rows: int) -> Stamp:
+    def stamp(self, window: Window, tallies: Mapping[Window, Tally], baseline_rows: int) -> Stamp:
         own, *periods = (
             (*tallies[period], labels_are_in(self.monitor, period, tallies[period], self.now))
-            for period in self._watched(window)
+            for period in self.watched(window)
         )
         return Stamp(tallies[window].rows, tallies[window].labelled, baseline_rows, digest(own), digest(periods))
 
@@ -159,7 +158,8 @@ class Reader:
 
     def _next_read(self, windows: Sequence[Window], groups: int) -> Sequence[Window]:
         """The first windows that fit in one read. It may hold twice one window's rows, so that few are read again."""
-        size = max(_MOST_SUMMARIES // (groups * (len(self.features.measured) + 3)), 1)
+        most = min(_MOST_SUMMARIES, self.monitor.memory_bytes // _BUDGET_PER_SUMMARY)
+        size = max(most // (groups * (len(self.features.measured) + 3)), 1)
         while len(chunk := windows[:size]) > 1 and self.engine.name == "local":
             rows = self.log.count(self._periods(chunk))
             if rows * ROW_BYTES <= self.monitor.memory_bytes or rows <= 2 * self.log.count(self._periods(chunk[-1:])):
@@ -171,13 +171,13 @@ class Reader:
         zone = self.monitor.calendar.zone
         origin = "store" if request.kept is not None else "table" if request.table else "periods"
         return {
-            "definition": self.monitor.definition,
+            "definition": replace(self.privacy, hidden=self.hidden).definition(self.monitor.definition),
             "as_of": self.now.astimezone(zone).isoformat(),
             "baseline": {"from": origin, "periods": [span.isoformat(zone) for span in merged(request.periods)]},
             "versions": [
                 {"model": summary.group.model, "version": version, "rows": rows}
                 for summary in reading.summary.groups
-                for version, rows in summary.versions.items()
+                for version, rows in common_versions(summary.versions).items()
             ],
         }
 

@@ -13,7 +13,7 @@ from monitor_core.policy.presence import SCHEMA
 from monitor_core.results import Result
 from monitor_core.steps.reader import Observation, Reader
 from monitor_core.store import runs
-from monitor_core.store.baselines import source_key
+from monitor_core.store.monitors import Progress, save_progress
 from monitor_core.store.quality import save_checks
 
 
@@ -74,7 +74,9 @@ def record(
     result = judged(monitor, observation, tracker, as_of=reader.now)
     if stored and lost:
         result.take_columns(stored, lost)
-    runs.save_run(connection, result, observation.window, stamp, observation.provenance | {"run_url": run_url})
+    runs.save_run(
+        connection, result, observation.window, stamp, observation.provenance | {"run_url": run_url}, reader.privacy
+    )
     save_checks(connection, monitor.name, observation.window, result.checks)
     return result
 
@@ -92,11 +94,10 @@ def _set_aside(observation: Observation, stored: Result) -> set[str]:
     return lost
 
 
-def record_progress(
-    connection: sa.Connection, reader: Reader, reached: tuple[datetime | None, datetime | None]
-) -> None:
-    """Store what outlasts one window. `reached` is the run's as-of and its window's end, if it moved incidents."""
+def record_progress(connection: sa.Connection, reader: Reader, reached: Progress) -> None:
+    """Store what outlasts one window. `reached` has the times, for a run that moved incidents."""
     reader.save_baselines(connection)
-    runs.save_progress(
-        connection, reader.monitor, runs.Progress(*reached, source_key(reader.monitor), reader.features.types)
+    progress = replace(
+        reader.progress(), as_of=reached.as_of, ran_until=reached.ran_until, filled_until=reached.filled_until
     )
+    save_progress(connection, reader.monitor, progress, replace(reader.privacy, hidden=reader.hidden))

@@ -12,14 +12,18 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from monitor_core.config.columns import Segmentation
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Baseline
+from monitor_core.hashing import key_id, value_hash
+from monitor_core.metrics.drift import BINNED
+from monitor_core.privacy.rules import is_anonymous
 from monitor_core.secrets import without_credentials
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.runs import baselines
-from monitor_core.summary.columns import Kind
+from monitor_core.summary.columns import QUOTABLE_COUNT, Kind
 from monitor_core.summary.groups import Group
 from monitor_core.summary.references import Kept, KeptGroup
 
@@ -80,10 +84,16 @@ class Shelf:
         kept: Kept = {}
         for key, _, column in self._entries(end):
             for group, part in unpack(tuple[Group, KeptGroup], stored[key]) if key in stored else ():
+                if part.key and part.key != key_id():
+                    if is_anonymous(group):
+                        continue
+                    part = _rehashed(part)
                 if column is None:
                     kept[group] = part
                 else:
-                    kept.setdefault(group, KeptGroup(part.outcomes, periods=part.periods)).columns.update(part.columns)
+                    whole = kept.setdefault(group, KeptGroup(part.outcomes, periods=part.periods))
+                    whole.columns.update(part.columns)
+                    whole.is_whole &= part.is_whole
         return kept
 
     def save(self, connection: sa.Connection, kept: Kept, size: list[int], end: datetime | None = None) -> None:
@@ -122,6 +132,7 @@ class Shelf:
         ]
         labels += [columns.id] if monitor.labels.is_given else []
         predictions = [columns.prediction or (columns.score, monitor.threshold, monitor.positive)]
+        predictions += ["low"] if monitor.positive_scores == "low" else []
         functions = [(one.name, one.function, one.params) for one in monitor.custom_metrics if one.function]
         subjects: dict[str | None, Any] = {
             None: [monitor.task, labels, predictions, columns.score, monitor.positive, functions]
@@ -139,6 +150,26 @@ class Shelf:
                 yield digest(series, end, split, column, settings, bins), segmentation, column
 
 
+def baseline_parts(content: bytes) -> list[tuple[Group, KeptGroup]]:
+    """The groups in an entry. The one that holds the baseline's size has none."""
+    try:
+        return unpack(tuple[Group, KeptGroup], content)
+    except ValidationError:
+        return []
+
+
+def _rehashed(part: KeptGroup) -> KeptGroup:
+    """Hashes that another key made match nothing. They are made anew from the values, where those are stored."""
+    columns = {name: one for name, one in part.columns.items() if not one.redacted}
+    for one in (one for one in columns.values() if one.bins and one.bins.values is not None):
+        one.bin_hashes = [value_hash(value) for value, _ in one.profile.top[: len(one.bin_hashes)]]
+        is_listed = len(one.profile.top) == one.profile.unique
+        one.hashes = sorted(value_hash(value) for value, _ in one.profile.top) if is_listed else []
+        if any(count < QUOTABLE_COUNT for _, count in one.profile.top):
+            one.approximate |= {*BINNED, "unseen_share"}
+    return replace(part, columns=columns, is_whole=len(columns) == len(part.columns))
+
+
 def _made_by(segmentation: Segmentation | None, group: Group) -> bool:
     if segmentation is None or segmentation.name:
         return group.segment == ((("name", segmentation.name),) if segmentation else ())
@@ -150,4 +181,4 @@ def _only(part: KeptGroup, column: str | None) -> KeptGroup:
         return replace(part, columns={})
     # Each column carries the row count and the periods too, since the outcomes' own entry may be gone.
     reference = {column: part.columns[column]} if column in part.columns else {}
-    return KeptGroup(type(part.outcomes)(part.outcomes.rows), periods=part.periods, columns=reference)
+    return KeptGroup(type(part.outcomes)(part.outcomes.rows), periods=part.periods, columns=reference, key=part.key)

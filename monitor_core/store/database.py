@@ -1,11 +1,13 @@
 """Opens the store, brings its tables up to date, and hands out transactions."""
 
+import math
 import os
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
@@ -18,10 +20,13 @@ from monitor_core.urls import database_url
 DEFAULT_FILE = "driftline.db"
 VERSION_TABLE = "driftline_version"
 # Every migration, oldest first. Listing them here spares an ordinary run the import of Alembic.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 
 _LOCK_SECONDS = 300
-_CONNECT_SECONDS = 15
+_POLL_SECONDS = 0.05
+IDLE_SECONDS = 60
+"""After so long without a word from a writer, PostgreSQL ends its transaction and frees its lock."""
+LONG_SECONDS = 3600
 _version = sa.Table(VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
 
 
@@ -79,18 +84,40 @@ class Store:
             yield connection
 
     @contextmanager
-    def writing(self, monitor: str) -> Iterator[sa.Connection]:
-        """One transaction, all or nothing, during which nobody else writes for this monitor."""
+    def writing(self, monitor: str, *, idle: float = IDLE_SECONDS, is_long: bool = False) -> Iterator[sa.Connection]:
+        """One transaction, all or nothing, during which nobody else writes for this monitor.
+
+        The writer may pause for `idle` seconds. With `is_long` a statement may pass over the whole store.
+        """
         with self._connection() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
-                connection.execute(
-                    sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(f"driftline/{monitor}".encode())))
-                )
+                self._lock(connection, monitor, idle, LONG_SECONDS if is_long else None)
             yield connection
             connection.commit()
+
+    def overwrite_deleted(self) -> None:
+        """SQLite leaves deleted rows in the file's free pages. It cannot be rebuilt while others use it."""
+        if self.is_sqlite:
+            with suppress(UnavailableError), self._connection() as connection:
+                connection.exec_driver_sql("VACUUM")
+
+    def _lock(self, connection: sa.Connection, monitor: str, idle: float, patience: float | None) -> None:
+        """By polling, since a server that waits for a lock cannot be told from one that has gone silent."""
+        driver: Any = connection.connection.driver_connection
+        driver.patience = patience or driver.patience
+        limits = {"idle_in_transaction_session_timeout": idle, "statement_timeout": driver.patience + IDLE_SECONDS}
+        for name, seconds in limits.items():
+            connection.exec_driver_sql(f"SET LOCAL {name} = {math.ceil(seconds * 1000)}")
+        lock = sa.select(sa.func.pg_try_advisory_xact_lock(zlib.crc32(f"driftline/{monitor}".encode())))
+        give_up = time.monotonic() + _LOCK_SECONDS
+        while not connection.scalar(lock):
+            if time.monotonic() > give_up:
+                raise UnavailableError(
+                    f"Cannot use the store {self.url}: another run has held its lock for {_LOCK_SECONDS} s."
+                )
+            time.sleep(_POLL_SECONDS)
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
@@ -107,7 +134,7 @@ class Store:
         with self.reading() as connection:
             if self.revision(connection) == REVISIONS[-1]:
                 return
-        with self.writing("") as connection:
+        with self.writing("", idle=LONG_SECONDS, is_long=True) as connection:
             revision = self.revision(connection)
             if revision is None:
                 metadata.create_all(connection, checkfirst=False)
@@ -117,7 +144,9 @@ class Store:
             elif revision != REVISIONS[-1]:
                 from monitor_core.store.migrations import upgrade
 
-                upgrade(connection)
+                upgrade(connection, revision)
+        if revision not in (None, REVISIONS[-1]):
+            self.overwrite_deleted()
 
     def revision(self, connection: sa.Connection) -> str | None:
         if not sa.inspect(connection).has_table(VERSION_TABLE):
@@ -140,4 +169,6 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
 def _postgresql(url: sa.URL) -> sa.Engine:
     require("psycopg", extra="postgres")
-    return sa.create_engine(url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query}), pool_pre_ping=True)
+    from monitor_core.store.postgresql import engine
+
+    return engine(url)

@@ -1,8 +1,10 @@
 """Stored results as a pandas frame."""
 
+import math
 import os
 from collections.abc import Sequence
 from datetime import date
+from functools import cache, partial
 
 import pandas as pd
 import sqlalchemy as sa
@@ -10,11 +12,14 @@ import sqlalchemy as sa
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import moment_from
 from monitor_core.errors import ConfigError, suggest
+from monitor_core.metrics.measuring import REDACTED
 from monitor_core.metrics.registry import BUILT_IN
+from monitor_core.privacy.rules import REVEALING
 from monitor_core.store.database import Store
 from monitor_core.store.incidents import zones
+from monitor_core.store.monitors import load_progress
 from monitor_core.store.schema.runs import MEASUREMENT_COLUMNS, measurements, runs
-from monitor_core.summary.groups import describe_segment
+from monitor_core.summary.groups import Group, describe_segment
 from monitor_core.tables import data_frame
 from monitor_core.windows import Calendar
 
@@ -51,7 +56,16 @@ def history(
             query = query.where(runs.c.window_start < calendar.instant(moment_from(end, "end")))
         result = connection.execute(query)
         frame = data_frame(result, list(result.keys()))
-    frame["segment"] = [describe_segment(segment) or None for segment in frame["segment"]]
+        privacy = load_progress(connection, name).privacy
+    privacy = privacy if isinstance(monitor, str) else privacy.under(monitor)
+    hidden = frame["column"].isin(list(filter(privacy.hides, frame["column"].dropna().unique()))) & frame[
+        "metric"
+    ].isin(REVEALING)
+    frame.loc[hidden, ["value", "baseline"]] = math.nan
+    frame.loc[hidden, "reason"] = REDACTED
+    frame["model"] = frame["model"].map(cache(partial(privacy.name, privacy.model)), na_action="ignore")
+    named = cache(lambda segment: describe_segment(privacy.group(Group(segment=segment)).segment) or None)
+    frame["segment"] = list(map(named, frame["segment"]))
     for bound in ("window_start", "window_end"):
         frame[bound] = pd.to_datetime(frame[bound], utc=True).dt.tz_convert(calendar.zone)
     return frame

@@ -1,6 +1,6 @@
 """Keeps incidents and their history, and records what people do about them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
@@ -11,10 +11,12 @@ import sqlalchemy as sa
 from monitor_core.errors import ConfigError
 from monitor_core.policy.incidents import Event, Incident, Ledger, Rules, Streak
 from monitor_core.policy.verdict import Subject
+from monitor_core.privacy.rules import anonymous, is_anonymous
 from monitor_core.store.database import Store
 from monitor_core.store.schema.alerts import events, incidents, judged, streaks
 from monitor_core.store.schema.base import LARGEST_ID
 from monitor_core.store.schema.runs import monitors
+from monitor_core.summary.groups import Group
 from monitor_core.windows import Window
 
 _SUBJECT = ("policy", "model", "segment", "column_name")
@@ -26,11 +28,18 @@ def load_ledger(connection: sa.Connection, monitor: str, rules: Rules) -> Ledger
         ledger.judged[row.policy] = row.window_end
     for row in connection.execute(streaks.select().where(streaks.c.monitor == monitor)):
         ledger.streaks[_subject(row)] = Streak(**_attributes(Streak, row))
-    matters = sa.or_(incidents.c.state == "open", incidents.c.tolerated, incidents.c.muted_until.is_not(None))
+    matters = sa.or_(
+        incidents.c.state == "open",
+        incidents.c.tolerated,
+        incidents.c.muted_until.is_not(None),
+        incidents.c.untold.is_not(None),
+    )
     for row in connection.execute(incidents.select().where(incidents.c.monitor == monitor, matters).order_by("id")):
         incident = _incident(row)
         if incident.state == "open" or incident.tolerated:
             ledger.live[incident.subject] = incident
+        if incident.untold:
+            ledger.touched[incident] = None
         if incident.muted_until:
             ledger.mutes[incident.subject] = incident.muted_until
     return ledger
@@ -163,3 +172,16 @@ def _row(monitor: str, subject: Subject, record: Incident | Streak) -> dict[str,
         value = getattr(record, name)
         row |= {f"{name}_start": value.start, f"{name}_end": value.end} if isinstance(value, Window) else {name: value}
     return row
+
+
+def follow_names(connection: sa.Connection, monitor: str, groups: Collection[Group]) -> None:
+    """Keep open incidents with their model or segment when it gains or loses a pseudonym, as `columns.show` changes."""
+    has_pseudonyms = any(map(is_anonymous, groups))
+    for table, is_live in ((incidents, incidents.c.state == "open"), (streaks, sa.true())):
+        mine = (table.c.monitor == monitor, is_live)
+        stored = map(Group._make, connection.execute(sa.select(*table.c["model", "segment"]).where(*mine).distinct()))
+        if lost := [old for old in stored if old not in groups and (has_pseudonyms or is_anonymous(old))]:
+            named = {anonymous(group): group for group in groups}
+            for old in (one for one in lost if anonymous(one) in named):
+                same = (table.c[name].is_not_distinct_from(value) for name, value in old._asdict().items())
+                connection.execute(table.update().where(*mine, *same).values(named[anonymous(old)]._asdict()))

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from monitor_core.errors import UnavailableError
-from monitor_core.store.database import Store
+from monitor_core.store.database import LONG_SECONDS, Store
 from monitor_core.store.schema.alerts import deliveries, outbox
 
 MessageState = Literal["waiting", "sent", "dropped"]
@@ -51,6 +51,16 @@ def record(
     )
 
 
+def last_sent_error(connection: sa.Connection, monitor: str, channel: str) -> str:
+    """What was logged with the newest message that the channel took: the recipients that it refused, if any."""
+    query = (
+        sa.select(deliveries.c.error)
+        .join_from(outbox, deliveries)
+        .where(outbox.c.monitor == monitor, outbox.c.channel == channel, outbox.c.state == "sent")
+    )
+    return connection.scalar(query.order_by(deliveries.c.id.desc()).limit(1)) or ""
+
+
 def delivery_log(connection: sa.Connection, monitor: str | None = None, *, most: int = 50) -> list[sa.Row[Any]]:
     """The newest messages, each with its number of attempts and the time and error of the last."""
     of_message = deliveries.c.message_id == outbox.c.id
@@ -78,7 +88,7 @@ def turn_to_send(store: Store, monitor: str, channel: str) -> Iterator[None]:
     key = f"{monitor}/{channel}"
     with ExitStack() as held:
         if not store.is_sqlite:
-            held.enter_context(store.writing(key))
+            held.enter_context(store.writing(key, idle=LONG_SECONDS))
         else:
             folder = Path(f"{Path(store.url.database or '').resolve()}-locks")
             try:

@@ -1,5 +1,6 @@
 """What a run records for readers that have only the store, and not the monitor's file or its variables."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -25,7 +26,6 @@ def outline(monitor: Monitor) -> dict[str, Any]:
         "schedule": monitor.cron,
         "patience": monitor.airflow.patience(monitor.calendar).total_seconds(),
         "delay": monitor.delay.total_seconds(),
-        "redact": monitor.columns.redact,
         "outputs": monitor.output_roles,
         "named_classes": [*(score if isinstance(score := monitor.columns.score, dict) else ()), monitor.positive],
         "metrics": [metric.name for metric in monitor.measured.values() if not metric.custom],
@@ -39,7 +39,7 @@ def outline(monitor: Monitor) -> dict[str, Any]:
     }
 
 
-def drift_scores(values: list[Measurement]) -> dict[Group, dict[str, dict[str, float]]]:
+def drift_scores(values: Iterable[Measurement]) -> dict[Group, dict[str, dict[str, float]]]:
     """Each group's scores by metric and column. A heat map of years reads one of these for each window."""
     scores: dict[Group, dict[str, dict[str, float]]] = {}
     for one in values:

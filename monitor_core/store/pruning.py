@@ -27,7 +27,7 @@ def stored_monitors(connection: sa.Connection) -> list[str]:
 
 def prune(store: Store, monitor: str, before: datetime, *, now: datetime, dry_run: bool = False) -> dict[str, int]:
     """Delete what ended before this moment, in one transaction, and count the rows by their table's short name."""
-    with store.reading() if dry_run else store.writing(monitor) as connection:
+    with store.reading() if dry_run else store.writing(monitor, is_long=True) as connection:
         counts = {}
         for table, is_old in list(_old_rows(connection, monitor, before, now)):
             which = sa.and_(table.c.monitor == monitor, is_old)

@@ -1,7 +1,7 @@
 """Writes each run as a new revision of its window, and reads the newest back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, fields, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -9,16 +9,17 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from monitor_core import __version__
-from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.metric import Measurement
 from monitor_core.policy.verdict import Subject, Verdict
+from monitor_core.privacy.concealment import storable_summary, stored_groups
+from monitor_core.privacy.rules import Privacy
 from monitor_core.results import Result
-from monitor_core.store.outline import MAPPED_METRICS, drift_scores, outline, output_counts
+from monitor_core.store.outline import MAPPED_METRICS, drift_scores, output_counts
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.quality import load_checks
 from monitor_core.store.schema.base import in_window, segment_text, storable
-from monitor_core.store.schema.runs import breaches, measurements, monitors, runs, summaries
-from monitor_core.summary.groups import Summary
+from monitor_core.store.schema.runs import breaches, measurements, runs, summaries
+from monitor_core.summary.groups import Group, Summary
 from monitor_core.windows import Window
 
 _MEASUREMENT_COLUMNS = [measurements.c[one.name.replace("column", "column_name")] for one in fields(Measurement)]
@@ -36,42 +37,6 @@ class Stamp:
     baseline: str
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
-    """How far a monitor has come, and what it has seen of its source."""
-
-    as_of: datetime | None = None
-    ran_until: datetime | None = None
-    source_key: str = ""
-    feature_types: Mapping[str, str] = field(default_factory=dict)
-
-
-def load_progress(connection: sa.Connection, monitor: str) -> Progress:
-    columns = (monitors.c[one.name] for one in fields(Progress))
-    row = connection.execute(sa.select(*columns).where(monitors.c.name == monitor)).first()
-    return Progress(*row) if row else Progress()
-
-
-def save_progress(connection: sa.Connection, monitor: Monitor, progress: Progress) -> None:
-    """Record the monitor's present settings. Its times only ever move forward."""
-    stored = load_progress(connection, monitor.name)
-    connection.execute(monitors.delete().where(monitors.c.name == monitor.name))
-    connection.execute(
-        monitors.insert().values(
-            name=monitor.name,
-            file=str(monitor.file) if monitor.file else None,
-            definition=monitor.definition,
-            outline=outline(monitor),
-            timezone=monitor.timezone,
-            as_of=max(filter(None, (stored.as_of, progress.as_of)), default=None),
-            ran_until=max(filter(None, (stored.ran_until, progress.ran_until)), default=None),
-            source_key=progress.source_key,
-            feature_types=dict(progress.feature_types),
-            updated_at=datetime.now(UTC),
-        )
-    )
-
-
 def current_run(connection: sa.Connection, monitor: str, window: Window) -> sa.Row[Any] | None:
     return connection.execute(runs.select().where(in_window(runs, monitor, window), runs.c.is_current)).first()
 
@@ -85,7 +50,12 @@ def stamps_since(connection: sa.Connection, monitor: str, since: datetime) -> di
 
 
 def save_run(
-    connection: sa.Connection, result: Result, window: Window, stamp: Stamp, provenance: Mapping[str, Any]
+    connection: sa.Connection,
+    result: Result,
+    window: Window,
+    stamp: Stamp,
+    provenance: Mapping[str, Any],
+    privacy: Privacy,
 ) -> None:
     """Store the result as its window's newest revision, whose number it gets."""
     mine = in_window(runs, result.monitor, window)
@@ -108,12 +78,18 @@ def save_run(
         "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},
     }
     run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
-    _save_measurements(connection, run_id, result.values)
+    named = stored_groups(privacy, [(one.group, one.current.rows + one.baseline.rows) for one in result.summaries])
+    _save_measurements(connection, run_id, result.values, named)
     scores = drift_scores(result.values)
     connection.execute(
         summaries.insert(),
         [
-            {"run_id": run_id, **one.group._asdict(), "content": pack(Summary, [_without_history(one)])}
+            {"run_id": run_id, **named[one.group]._asdict()}
+            | {
+                "content": pack(
+                    Summary, [replace(storable_summary(privacy, _without_history(one)), group=named[one.group])]
+                )
+            }
             | {metric: scores.get(one.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
             | {"shares": output_counts(one)}
             for one in result.summaries
@@ -121,6 +97,29 @@ def save_run(
     )
     if result.crossings:
         connection.execute(breaches.insert(), [_breach_row(run_id, breach) for breach in result.crossings])
+
+
+def breached_columns(
+    connection: sa.Connection, monitor: str, windows: Collection[Window]
+) -> Iterator[tuple[Window, set[str], list[Summary]]]:
+    """Each of these windows in which columns are in breach, with their names and its summaries of whole models."""
+    query = (
+        sa.select(runs.c.id, runs.c.window_start, runs.c.window_end, breaches.c.column_name)
+        .join_from(runs, breaches)
+        .where(runs.c.monitor == monitor, runs.c.is_current, breaches.c.column_name.is_not(None))
+        .where(runs.c.window_end >= min(window.end for window in windows))
+    )
+    found: dict[tuple[int, Window], set[str]] = {}
+    for run, start, end, column in connection.execute(query):
+        found.setdefault((run, Window(start, end)), set()).add(column)
+    for (run, window), names in found.items():
+        if window in windows:
+            yield window, names, whole_summaries(connection, run)
+
+
+def whole_summaries(connection: sa.Connection, run: int) -> list[Summary]:
+    query = sa.select(summaries.c.content).where(summaries.c.run_id == run, summaries.c.segment.is_(None))
+    return [summary for content in connection.scalars(query) for summary in unpack(Summary, content)]
 
 
 def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> Result:
@@ -160,13 +159,16 @@ def _breach_row(run_id: int, breach: Verdict) -> dict[str, Any]:
     return dict(zip(breaches.c.keys(), values, strict=True))
 
 
-def _save_measurements(connection: sa.Connection, run_id: int, values: Sequence[Measurement]) -> None:
+def _save_measurements(
+    connection: sa.Connection, run_id: int, values: Sequence[Measurement], named: Mapping[Group, Group]
+) -> None:
     """Straight through the driver, since a run with segments has tens of thousands."""
+    segments = {group.segment: segment_text(stored.segment) for group, stored in named.items()}
     rows = [
         (
             run_id,
             storable(one.model),
-            segment_text(one.segment),
+            segments.get(one.segment) or segment_text(one.segment),
             one.column,
             one.metric,
             one.value,

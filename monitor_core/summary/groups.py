@@ -76,6 +76,8 @@ class WindowSummary:
     """Whether the window's labels are in. Until then its performance is provisional and is not judged."""
     uncountable: bool = False
     """Whether its timestamps cannot tell it from the other hour of that name, as when clocks go back."""
+    is_snapshot: bool = False
+    """Whether its baseline is the snapshot before, and so of its own length."""
     schema_changes: list[SchemaChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 CALIBRATION_BINS = 10
 CURVE_POINTS = 101
 PROBABILITY_FLOOR = 1e-15
+ROUNDING = 1e-6
+"""A probability may lie this far outside 0 to 1, as a sum of float32 values does."""
 
 
 @dataclass(slots=True)
@@ -27,7 +29,7 @@ class Scores:
     positives: int
     negatives: int
     concordant: float
-    """Pairs in which the positive row has the higher score; a tie counts half."""
+    """Pairs in which the positive row has the more positive score; a tie counts half."""
     probabilities: bool
     """Whether every score lies from 0 to 1. If not, the losses and `calibration` mean nothing."""
     log_loss: float = 0.0
@@ -36,7 +38,7 @@ class Scores:
     average_precision: float | None = None
     """Only on request."""
     roc: list[tuple[float, int, int]] = field(default_factory=list)
-    """At most CURVE_POINTS falling thresholds, each with the negatives and the positives that reach it."""
+    """At most CURVE_POINTS thresholds, the strictest first, each with the negatives and the positives that reach it."""
     calibration: list[tuple[int, float, int]] = field(default_factory=list)
     """For each of CALIBRATION_BINS equal bins, upper edge included: rows, the sum of their scores, positives."""
 

@@ -1,7 +1,8 @@
 """What the store keeps of a baseline, so that comparisons outlive its rows."""
 
-import hashlib
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 
 from monitor_core.summary.columns import Bins, Profile
 from monitor_core.summary.groups import Group
@@ -30,6 +31,10 @@ class Reference:
     approximate: set[str] = field(default_factory=set)
     """The names of the metrics that are not exact against it, since its ranks came from a sample."""
 
+    def withheld(self) -> Reference:
+        """Of a categorical column: its counts and hashes, without the values."""
+        return replace(self, profile=self.profile.counts_only(), bins=self.bins and Bins(), redacted=True)
+
 
 @dataclass(slots=True)
 class KeptGroup:
@@ -39,11 +44,10 @@ class KeptGroup:
     history: list[Outcomes] = field(default_factory=list)
     periods: list[Window] = field(default_factory=list)
     columns: dict[str, Reference] = field(default_factory=dict)
+    key: str = ""
+    """The id of the key that made its hashes and pseudonyms, if it has any."""
+    is_whole: bool = True
+    """False once hidden columns are set aside because this process lacks that key."""
 
 
 Kept = dict[Group, KeptGroup]
-
-
-def value_hash(value: str) -> int:
-    """63 bits that stand for a category. Stored baselines depend on this never changing."""
-    return int.from_bytes(hashlib.blake2b(value.encode(), digest_size=8).digest()) >> 1

@@ -1,9 +1,10 @@
 """Any other database that SQLAlchemy can reach, SQLite among them, read row by row."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from hashlib import md5
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -13,9 +14,9 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError, OperationalError
 
 from monitor_core.config.sources import Place
-from monitor_core.errors import ConfigError, DataError, UnavailableError
+from monitor_core.deadlines import CONNECT_TIME, Sockets, deadline
+from monitor_core.errors import ConfigError, DataError, DriftlineError, UnavailableError
 from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, without_values
-from monitor_core.warehouse.deadlines import deadline
 
 _BATCH_ROWS = 50_000
 _SAMPLE_ROWS = 1000
@@ -47,15 +48,25 @@ class Alchemy(Warehouse):
             self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
         except (NoSuchModuleError, ImportError) as error:
             raise ConfigError(f"source.url: Install the SQLAlchemy driver for {url.drivername} ({error}).") from None
-        with self._translated():
+        self._sockets = Sockets(url.port)
+        with deadline(CONNECT_TIME, sever=self._sockets.sever, error=self._no_answer), self._translated():
             # With no parameters, drivers leave a % in the SQL alone.
             self._connection = self._engine.connect().execution_options(no_parameters=True)
             if is_sqlite:
-                self._connection.exec_driver_sql("PRAGMA query_only = ON")
-                self._connection.exec_driver_sql("BEGIN")
+                driver: Any = self._connection.connection.driver_connection
+                driver.create_function(
+                    "MD5", 1, lambda text: md5(str(text).encode(), usedforsecurity=False).hexdigest()
+                )
+            for statement in self._session_settings():
+                self._connection.exec_driver_sql(statement)
+        self._sockets.settle()
+
+    def _session_settings(self) -> list[str]:
+        return ["PRAGMA query_only = ON", "BEGIN"] if self.dialect == "sqlite" else []
 
     def close(self) -> None:
-        self._connection.close()
+        with suppress(UnavailableError), deadline(CONNECT_TIME, sever=self._sockets.sever), self._translated():
+            self._connection.close()
         self._engine.dispose()
 
     def quote(self, name: str) -> str:
@@ -81,13 +92,27 @@ class Alchemy(Warehouse):
         return f"{select} FETCH FIRST {rows} ROWS ONLY" if self.dialect == "oracle" else super().limited(select, rows)
 
     def as_text(self, sql: str) -> str:
-        return f"CAST({sql} AS {'CHAR' if self.dialect in ('mysql', 'mariadb') else 'VARCHAR(4000)'})"
+        return f"CAST({sql} AS VARCHAR(4000))"
+
+    def as_integer(self, sql: str) -> str:
+        return f"CAST({sql} AS DECIMAL(19, 0))" if self.dialect != "sqlite" else super().as_integer(sql)
+
+    def is_finite(self, sql: str) -> str:
+        return f"{sql} IS NOT NULL"
+
+    def digest(self, sql: str) -> str | None:
+        return super().digest(sql) if self.dialect == "sqlite" else None
+
+    def literal(self, text: str) -> str:
+        rendered = self._render(sa.literal(text))
+        return rendered.replace("%%", "%") if rendered.count("%") > text.count("%") else rendered
 
     def describe(self, relation: str) -> dict[str, ColumnType]:
         """Types come from values, since drivers' type codes have no common meaning and SQLite has none."""
         source = sa.text(f"{relation} log".replace(":", r"\:"))
-        with self._translated():
+        with self._talking():
             result = self._connection.execute(sa.select(sa.text("*")).select_from(source).limit(_SAMPLE_ROWS))
+            told = self._told_by_driver(result.cursor.description)
             names, rows = list(result.keys()), result.all()
             types = {}
             for at, name in enumerate(names):
@@ -97,18 +122,19 @@ class Alchemy(Warehouse):
                     later = sa.select(column).select_from(source).where(column.is_not(None)).limit(_SAMPLE_ROWS)
                     values = list(self._connection.scalars(later))
                 types[name] = ColumnType(_type_of(values))
-            return types | self._declared(relation)
+            return types | told | self._declared(relation)
 
     def fetch(self, sql: str) -> pa.Table:
-        # The DB-API has no way to stop a query, but these are the names that drivers have for one.
-        driver = self._connection.connection.driver_connection
-        cancel = getattr(driver, "interrupt", None) or getattr(driver, "cancel", None)
-        with deadline(self._limit, cancel) if cancel else nullcontext(), self._translated():
+        with self._talking():
             result = self._connection.exec_driver_sql(sql)
             names = list(result.keys())
             batches = [list(map(_array, zip(*rows, strict=True))) for rows in result.partitions(_BATCH_ROWS)]
         columns = [_joined([batch[at] for batch in batches]) for at in range(len(names))]
         return pa.Table.from_arrays(columns, names)
+
+    def _told_by_driver(self, description: Sequence[Sequence[Any]]) -> dict[str, ColumnType]:
+        """The types that values do not show."""
+        return {}
 
     def _declared(self, relation: str) -> dict[str, ColumnType]:
         """Booleans and JSON, which some databases hand over as plain numbers and text."""
@@ -128,16 +154,29 @@ class Alchemy(Warehouse):
     def _render(self, expression: sa.ColumnElement[Any]) -> str:
         return str(expression.compile(self._engine, compile_kwargs={"literal_binds": True}))
 
+    def _no_answer(self, limit: timedelta) -> UnavailableError:
+        return UnavailableError(f"Cannot read {self._shown}: it did not answer within {limit.seconds} seconds.")
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        # The DB-API has no way to stop a query, but these are the names that drivers have for one.
+        driver = self._connection.connection.driver_connection
+        cancel = getattr(driver, "interrupt", None) or getattr(driver, "cancel", None)
+        with deadline(self._limit, cancel=cancel, sever=self._sockets.sever), self._translated():
+            yield
+
+    def _error(self, error: DBAPIError) -> DriftlineError:
+        # SQLite calls a missing table operational too; only a lock passes by itself there.
+        passing = "locked" in str(error.orig) if self.dialect == "sqlite" else isinstance(error, OperationalError)
+        kind = UnavailableError if passing else DataError
+        return kind(f"Cannot read {self._shown}: {without_values(str(error.orig))}")
+
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
-            # SQLite calls a missing table operational too; only a lock passes by itself there.
-            passing = "locked" in str(error.orig) if self.dialect == "sqlite" else isinstance(error, OperationalError)
-            raise (UnavailableError if passing else DataError)(
-                f"Cannot read {self._shown}: {without_values(str(error.orig))}"
-            ) from None
+            raise self._error(error) from None
 
 
 def _type_of(values: Sequence[object]) -> ValueType:

@@ -8,15 +8,18 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from monitor_core.config.sources import Place
+from monitor_core.secrets import without_variables
 
 ValueType = Literal["number", "text", "boolean", "instant", "local time", "date", "empty", "other"]
 
 NO_VALUE = r"^(|na|n/a|#n/a|nan|null|none|\\n|-)$"
 """How files spell a missing number."""
 
+LARGEST = "1.7976931348623157e308"
+"""NaN is above this in some warehouses and unordered in the others, so `ABS(v) <= LARGEST` is false for it in all."""
 _OF_A_VALUE = re.compile(
     r"conversion|(not|to) (cast|convert|parse) |invalid (input|value)|out of range|is not recognized|bad \w+ value|"
-    r"cannot be (cast|parsed)|malformed",
+    r"cannot be (cast|parsed)|malformed|incorrect \w+ value",
     re.IGNORECASE,
 )
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
@@ -37,6 +40,8 @@ class Remark(NamedTuple):
     note: str = ""
     is_for_any_role: bool = False
     """Whether the note holds even if the monitor says."""
+    newest: ValueType | None = None
+    """Where files store the column in different ways, its type in the last of them."""
 
 
 def plain_type(arrow: pa.DataType) -> ValueType:
@@ -54,11 +59,16 @@ def plain_type(arrow: pa.DataType) -> ValueType:
     return "date" if types.is_date(arrow) else "empty" if types.is_null(arrow) else "other"
 
 
+def is_of_a_value(cause: str) -> bool:
+    return bool(_OF_A_VALUE.search(cause))
+
+
 def without_values(cause: str) -> str:
-    """A server's error without the cell that it could not convert, which may be of a redacted column."""
-    if not _OF_A_VALUE.search(cause):
+    """A server's error without its copy of the query, a variable's value, or the cell that it could not convert."""
+    cause = without_variables(re.split(r"\n\s*(?:LINE \d|Query was)", cause)[0])
+    if not is_of_a_value(cause):
         return cause
-    return re.sub(r"""(['"]).*\1|(?<=value: ).*""", "(a value)", cause.strip().splitlines()[0])
+    return re.sub(r"""(['"]).*\1|(?<=value: ).*|(?<=with value )\S+""", "(a value)", cause.strip().splitlines()[0])
 
 
 def text_literal(text: str) -> str:
@@ -97,6 +107,10 @@ class Warehouse(ABC):
     def remarks(self, relation: str) -> dict[str, Remark]:
         return {}
 
+    def notes(self, relation: str) -> list[str]:
+        """What there is to say of its files as a whole."""
+        return []
+
     def relation(self, place: Place) -> str:
         """SQL that can follow FROM and take an alias."""
         if place.query:
@@ -123,3 +137,19 @@ class Warehouse(ABC):
 
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR)"
+
+    def as_integer(self, sql: str) -> str:
+        return f"CAST({sql} AS BIGINT)"
+
+    def is_finite(self, sql: str) -> str:
+        return f"ABS({sql}) <= {LARGEST}"
+
+    def digest(self, sql: str) -> str | None:
+        """The MD5 of a text in lower-case hexadecimal, if the warehouse can give it."""
+        return f"MD5({sql})"
+
+    def literal(self, text: str) -> str:
+        # Imported here because SQLGlot is slow to load.
+        from sqlglot import exp
+
+        return exp.Literal.string(text).sql(self.dialect)

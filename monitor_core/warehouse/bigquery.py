@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import URL
 
+from monitor_core.deadlines import allowed_seconds, too_slow
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require, suggest
 from monitor_core.warehouse.base import ColumnType, without_values
 from monitor_core.warehouse.distributed import Distributed
@@ -23,6 +24,7 @@ _TYPES = {
 }
 _OTHER = ColumnType("other")
 _OPTIONS = ("credentials_path", "location", "maximum_bytes_billed")
+_RETRY_SECONDS = 120
 # The reasons for which the same query would fail again.
 _LASTING = {"accessDenied", "bytesBilledLimitExceeded", "invalid", "invalidQuery", "notFound", "resourcesExceeded"}
 
@@ -32,7 +34,7 @@ class BigQuery(Distributed):
 
     def __init__(self, url: URL, limit: timedelta) -> None:
         super().__init__()
-        self._shown = url.set(query={}).render_as_string()
+        self._shown, self._limit = url.set(query={}).render_as_string(), limit
         for key in url.query.keys() - set(_OPTIONS):
             raise ConfigError(f"source.url: Unknown option {key!r}. {suggest(key, _OPTIONS)}")
         self._api = require("google.cloud.bigquery", extra="bigquery")
@@ -58,6 +60,9 @@ class BigQuery(Distributed):
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS STRING)"
 
+    def digest(self, sql: str) -> str:
+        return f"TO_HEX(MD5({sql}))"
+
     def time_literal(self, moment: date | datetime) -> str:
         if not isinstance(moment, datetime):
             return super().time_literal(moment)
@@ -75,15 +80,25 @@ class BigQuery(Distributed):
 
     def fetch(self, sql: str) -> pa.Table:
         with self._translated():
-            return self._query(sql).result().to_arrow(create_bqstorage_client=False)
+            rows = self._query(sql).result(**self._patience())
+            return rows.to_arrow(create_bqstorage_client=False, timeout=allowed_seconds(self._limit))
 
     def _query(self, sql: str, **settings: bool) -> Any:
-        return self._client.query(sql, job_config=self._api.QueryJobConfig(**self._settings, **settings))
+        configuration = self._api.QueryJobConfig(**self._settings, **settings)
+        return self._client.query(sql, job_config=configuration, **self._patience())
+
+    def _patience(self) -> dict[str, Any]:
+        """Left to itself, the client gives a request no time limit, and retries a job for 40 minutes."""
+        seconds = allowed_seconds(self._limit)
+        retry = self._api.DEFAULT_RETRY.with_timeout(min(seconds or _RETRY_SECONDS, _RETRY_SECONDS))
+        return {"timeout": seconds, "retry": retry, "job_retry": None}
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
+        except TimeoutError:
+            raise too_slow(self._limit) from None
         except (self._refusal, self._no_login, OSError) as error:
             first: dict[str, str] = next(iter(getattr(error, "errors", ())), {})
             kind = DataError if first.get("reason") in _LASTING else UnavailableError

@@ -14,6 +14,7 @@ from monitor_core.warehouse.base import Warehouse
 from monitor_core.warehouse.bigquery import BigQuery
 from monitor_core.warehouse.csv_types import Hints
 from monitor_core.warehouse.embedded import Embedded
+from monitor_core.warehouse.mysql import MySQL
 from monitor_core.warehouse.postgresql import PostgreSQL
 from monitor_core.warehouse.snowflake import Snowflake
 from monitor_core.warehouse.spark import Spark
@@ -44,6 +45,8 @@ def connect(monitor: Monitor, connections: Connections | None = None) -> Warehou
         return _embedded(monitor, None if url.database == ":memory:" else url.database)
     if backend in ("postgresql", "postgres"):
         return PostgreSQL(url, monitor.timezone, limit)
+    if backend in ("mysql", "mariadb"):
+        return MySQL(url, limit)
     if backend == "sc":
         return Spark(url, monitor.timezone, limit)
     if backend == "trino":

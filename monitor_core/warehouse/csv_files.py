@@ -65,6 +65,9 @@ class CsvFiles:
         self._query(f"DROP VIEW {table}_text; " + "; ".join(f"DROP TABLE {part}" for part in parts))
         return typing.remarks
 
+    def column_names(self, file: str) -> tuple[str, ...]:
+        return layout.names if (layout := self._layout(file)) else ()
+
     def _query(self, sql: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(sql).fetchall()
 

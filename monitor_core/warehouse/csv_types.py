@@ -28,6 +28,8 @@ _ALWAYS_MISSING = ("NULL", "null", r"\N", "#N/A", "NaN", "nan", "NaT", "<NA>")
 _DOUBTFUL = ("NA", "N/A")
 # With no more values than this, a column such as 1, 2, 3, 4+ holds categories.
 _FEW_NUMBERS = 10
+# The same where some are bands, or most have a unit, as in 1 year, 2 years and 10+ years.
+_FEW_BANDS = 100
 
 
 def _number(digits: str) -> str:
@@ -58,6 +60,8 @@ _ISO = {
 _OTHERS = {
     "BOOLEAN": "(?i:true|false)",
     "time": f"{ANY_DATE}|{_CLOCK}",
+    "band": r"(?:[<>≤≥]=?|(?i:under|over|less than|more than|up to)) ?\pS?\d.*|"
+    r"\pS?\d[\d.,]*\pL? ?(?:\+|(?:-|to) ?\pS?\d).*",
     # As accountants write a loss, or with a unit.
     "dressed": r"\(\pS?[\d.,]+\)|[\d.,]+-|-?\d[\d.,]* [\pL°/]{1,10}|-?\d+[.,]\d+[\pL°/]{1,5}",
 }
@@ -220,7 +224,8 @@ class Typing:
         """The cells that are no numbers stay as they are, for the run to report in the windows that have them."""
         cells, is_number = self._cells[name], _matches(value, _NUMBERS[decimal])
         ((distinct,),) = self._query(f"SELECT count(DISTINCT {value}) FROM {self._table}")
-        is_quantity = distinct > _FEW_NUMBERS or bool(cells.marks)
+        is_banded = distinct <= _FEW_BANDS and (cells.kinds["band"] or cells.kinds["dressed"] > cells.numbers)
+        is_quantity = not is_banded and (distinct > _FEW_NUMBERS or bool(cells.marks))
         taken = "so a window that has them cannot be measured" if is_quantity else "so it is read as categories"
         note = (
             f"{name} has text or units among its numbers, {taken}. List what means no value under "

@@ -1,23 +1,25 @@
 """Which columns are features, of what kind, and how they differ from what earlier runs saw."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from monitor_core.config.fields import folded
+from monitor_core.config.monitor import Monitor
 from monitor_core.errors import DataError, listing
+from monitor_core.privacy.recognition import Traits
 from monitor_core.summary.columns import Kind
 from monitor_core.summary.groups import SchemaChange, WindowSummary
 from monitor_core.warehouse.log import MEASURABLE, Log
 
 MOST_FEATURES = 10_000
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+")
 
 
 @dataclass(frozen=True, slots=True)
 class Feature:
     name: str
     kind: Kind
-    inferred_text: bool = False
-    """Nobody chose this text column, so it is redacted if its values look personal."""
-    redacted: bool = False
 
 
 @dataclass
@@ -27,38 +29,65 @@ class Features:
     measured: list[Feature] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
     """Each feature's type as first seen, for the next run to compare with."""
+    traits: dict[str, Traits] = field(default_factory=dict)
+    """By folded name, for the columns of which a preview has seen enough."""
     changes: list[SchemaChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def leave_out_identifiers(self, monitor: Monitor, traits: Mapping[str, Traits]) -> None:
+        """But for those that the monitor asks for by name."""
+        wanted = {folded(name) for policy in monitor.policies for name in policy.columns or ()}
+        wanted |= set(map(folded, (*monitor.columns.features, *monitor.columns.show, *monitor.columns.redact)))
+        found = {name for name, one in traits.items() if one.is_identifier} - wanted
+        if names := {name for name in self.types if folded(name) in found} & {one.name for one in self.measured}:
+            self.notes.append(
+                f"Left out, since they look like identifiers: {listing(names, most=50)}. To measure one with its "
+                "values hidden, list it under columns.redact."
+            )
+        split = {name for one in monitor.segments for name in one.columns}
+        self.measured = [one for one in self.measured if one.name not in names]
+        self.types = {name: values for name, values in self.types.items() if name not in names - split}
 
     def describe(self, summary: WindowSummary, outputs: Iterable[str]) -> None:
         """Add what is known of the features to a window's summary, and put its columns in order."""
         summary.schema_changes = self.changes
-        summary.notes += self.notes
+        # Threads add theirs in any order.
+        summary.notes = [*sorted(summary.notes), *self.notes]
         order = [*(feature.name for feature in self.measured), *outputs]
         for group in summary.groups:
             group.columns = {name: group.columns[name] for name in order if name in group.columns}
 
 
-def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] = ()) -> Features:
-    """`known` holds the types from earlier runs. A feature in neither those nor any table is a mistake in the file."""
+def find_features(
+    log: Log,
+    known: Mapping[str, str],
+    baselines: Sequence[Log] = (),
+    *,
+    erased: Iterable[str] = (),
+    is_edited: bool = False,
+) -> Features:
+    """`known` holds the types from earlier runs. A feature in neither those nor any table is a mistake in the file.
+
+    So is a redacted column, unless the store has `erased` its values. Where the source `is_edited`, another type is
+    reported once and then taken as meant.
+    """
     columns, table = log.monitor.columns, log.table
     kinds: dict[str, Kind | None] = dict.fromkeys(columns.numeric or (), "numeric")
     kinds |= dict.fromkeys(columns.categorical or (), "categorical")
     if columns.numeric is None and columns.categorical is None:
         kinds = dict.fromkeys(_inferred(log, known))
+    had = {*map(folded, known), *erased}
     for name in columns.redact:
         # A misspelt name would leave the real column in plain view.
-        if name not in known:
+        if folded(name) not in had:
             table.require(name, "columns.redact")
-    for name in columns.id:
-        table.require(name, "columns.id")
     if len(kinds) > MOST_FEATURES:
         raise DataError(
             f"There are {len(kinds):,} features, and the limit is {MOST_FEATURES:,}. List those that matter."
         )
 
-    redacted = {table.stored_name(name) or name for name in columns.redact}
     features, left_out = Features(), []
+    features.notes += (note for one in (log, *baselines) for note in one.notes)
     remarks = log.warehouse.remarks(table.relation)
     for name in (*kinds, *columns.outputs):
         remark = remarks.get(table.stored_name(name) or name)
@@ -71,17 +100,23 @@ def find_features(log: Log, known: Mapping[str, str], baselines: Sequence[Log] =
             now = remark.values
         earlier = (other.values for baseline in baselines if (other := baseline.table.find(name)))
         was = known.get(name) or next((values for values in earlier if values != "empty"), None)
+        if remark and remark.newest and was:
+            # Among files that disagree, only a newest one that stands out is a change.
+            was, now = remark.values, remark.newest
         if was is None and (now is None or (declared and now not in _kinds_of(declared))):
             table.require(name, f"columns.{declared}")
             raise DataError(f"columns.{declared}: {name!r} is not a {declared} column. Convert it in source.query.")
         if was and now not in (was, "empty"):
             features.changes.append(SchemaChange(name, was, now))
-        if (first := was or now) and first != "empty" and (declared or first in MEASURABLE):
+        if (
+            (first := now if is_edited and now not in (None, "empty") else was or now)
+            and first != "empty"
+            and (declared or first in MEASURABLE)
+        ):
             features.types[name] = first
         kind = declared or ("categorical" if first in ("text", "boolean") else "numeric")
         if now in (_kinds_of(declared) if declared else MEASURABLE):
-            hidden = (table.stored_name(name) or name) in redacted
-            features.measured.append(Feature(name, kind, not declared and "text" in (now, first), hidden))
+            features.measured.append(Feature(name, kind))
         elif was is None:
             left_out.append(name)
     for name in {name for one in log.monitor.segments for name in one.columns} - kinds.keys():
@@ -106,4 +141,4 @@ def _inferred(log: Log, known: Mapping[str, str]) -> list[str]:
     taken = {name for given in spoken_for if given for name in (given, table.stored_name(given))}
     # A column that only changed its letter case keeps the name under which its history is stored.
     names = {name: name for name in table.types} | {table.stored_name(name) or name: name for name in known}
-    return [name for stored, name in names.items() if stored not in taken]
+    return [name for stored, name in names.items() if stored not in taken and not _PANDAS_INDEX.fullmatch(stored)]

@@ -1,5 +1,7 @@
 """A monitor's columns as one table really has them, and the SQL that selects them with their labels."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +10,14 @@ from monitor_core.config.fields import folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, suggest
+from monitor_core.hashing import DIGEST_LENGTH, LONGEST_TEXT
 from monitor_core.warehouse.base import ColumnType, ValueType, Warehouse, text_literal
-from monitor_core.warehouse.timestamps import Timestamps, partitions
+from monitor_core.warehouse.timestamps import Timestamps, no_clock, partitions
 from monitor_core.windows import Window
 
 MEASURABLE: tuple[ValueType, ...] = ("number", "text", "boolean", "empty")
+CELL_BYTES = 12
+"""A fetched number with its driver's overhead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +40,12 @@ class Table:
         self.place = place
         self.relation = warehouse.relation(place)
         self.types: Mapping[str, ColumnType] = warehouse.describe(self.relation)
+        self.coarsened: set[str] = set()
+        """The float64 columns that are compared with float32 ones, by their stored names."""
+        self.widths: dict[str, float] = {}
+        """The mean length of each text column, where a preview has shown it."""
+        self.digested: set[str] = set()
+        """The columns of long free text, which is measured by its digest."""
         self._alias = alias
         self._folded: dict[str, list[str]] = {}
         for name in self.types:
@@ -50,6 +61,31 @@ class Table:
         values, cast = self.types[stored]
         sql = f"{self._alias}.{self.warehouse.quote(stored)}"
         return Field(name, values, f"CAST({sql} AS {cast})") if cast else Field(name, values, sql, stored)
+
+    def feature(self, name: str) -> Field | None:
+        """The column as it is measured, unless it holds neither numbers nor text."""
+        if (field := self.find(name)) is None or field.values == "other":
+            return None
+        stored, sql = self.stored_name(name), field.sql
+        if stored in self.digested and (digest := self.warehouse.digest(sql)):
+            short = f"SUBSTR({digest}, 1, {DIGEST_LENGTH})"
+            return Field(name, "text", f"CASE WHEN LENGTH({sql}) > {LONGEST_TEXT} THEN {short} ELSE {sql} END")
+        return self.at_precision(field)
+
+    def value_bytes(self, field: Field) -> float:
+        """What a fetched value takes in memory, with its driver's overhead."""
+        stored = self.stored_name(field.name)
+        is_whole = stored not in self.digested or field == self.find(field.name)
+        return CELL_BYTES + (self.widths.get(stored or "", 0) if is_whole else DIGEST_LENGTH)
+
+    def at_precision(self, field: Field) -> Field:
+        if self.stored_name(field.name) not in self.coarsened:
+            return field
+        # Veltkamp's splitting rounds to float32's 24 bits in float64 arithmetic, which every warehouse has.
+        sql, scaled = field.sql, f"({field.sql} * {2**29 + 1}e0)"
+        return Field(
+            field.name, "number", f"CASE WHEN ABS({sql}) < 1e38 THEN {scaled} - ({scaled} - {sql}) ELSE {sql} END"
+        )
 
     def require(self, name: str, key: str) -> Field:
         if field := self.find(name):
@@ -73,9 +109,13 @@ class Log:
             self.time = time = self.table.require(columns.timestamp, "columns.timestamp")
             declared = monitor.source.timestamp_format
             self.timestamps = Timestamps.of(time.name, time.sql, time.values, monitor.calendar.zone, declared)
+            if monitor.calendar.unit == "hour" and not self.timestamps.has_clock:
+                raise no_clock(time.name)
 
         partition = monitor.source.partition_date if self.time else None
         self._partition = self.table.require(partition, "source.partition_date") if partition else None
+        ids = (self.table.require(name, "columns.id") for name in (columns.id if self.is_source else ()))
+        self.ids = [field for field in ids if field.values != "other"]
         self.model = self._role(columns.model, "columns.model")
         self.version = self._role(columns.version, "columns.version") if self.is_source else None
         self.prediction = self._role(columns.prediction, "columns.prediction")
@@ -89,7 +129,25 @@ class Log:
         """How many rows of the labels' table match; a prediction whose matches disagree has no label."""
         self._labels: Table | None = None
         self._join: list[tuple[str, str]] = []
+        self._usable: list[str] = []
+        """What a row of the labels' table must meet to count."""
         self.label = self._label()
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for one in (self.table, self._labels) if one for note in self.warehouse.notes(one.relation)]
+
+    def row_bytes(self, fields: Iterable[Field]) -> int:
+        return math.ceil(sum(map(self.table.value_bytes, fields)))
+
+    def coarsen(self, name: str) -> None:
+        """Compare this feature or output at float32's precision."""
+        self.table.coarsened.add(self.table.stored_name(name) or name)
+        self.scores = {
+            key: self.table.at_precision(one) if one.name == name else one for key, one in self.scores.items()
+        }
+        if self.prediction and self.prediction.name == name:
+            self.prediction = self.table.at_precision(self.prediction)
 
     def keys(self) -> list[Field]:
         """All that is needed to group the rows and score the model."""
@@ -140,20 +198,46 @@ class Log:
     def _label(self) -> Field | None:
         settings, name = self.monitor.labels, self.monitor.label_column
         if not (name and settings.is_given and self.is_source):
-            return self._role(name, "columns.label")
+            return (own := self._role(name, "columns.label")) and self._without_unknown(own)
         self._labels = labels = Table(self.warehouse, settings, "labels")
         for ours, theirs in self.monitor.label_join.items():
             pair = self.table.require(ours, "labels.join"), labels.require(theirs, "labels.join")
             alike = pair[0].values == pair[1].values
-            left, right = (field.sql if alike else self.warehouse.as_text(field.sql) for field in pair)
+            left, right = (field.sql if alike else self._spelt(field) for field in pair)
             self._join.append((left, right))
+            self._usable += [self.warehouse.is_finite(pair[1].sql)] if pair[1].values == "number" else []
         if settings.missing_means is not None and not settings.column and not labels.find(name):
             # A table of positives may have no label column: being listed is the label.
             self._their_label = Field(name, "text", self.warehouse.as_text(text_literal(str(self.monitor.positive))))
         else:
-            self._their_label = labels.require(settings.column or name, "labels.column")
+            self._their_label = self._without_unknown(labels.require(settings.column or name, "labels.column"))
+        sql, values = self._their_label.sql, self._their_label.values
+        present = {"number": self.warehouse.is_finite(sql), "text": f"NULLIF(TRIM({sql}), '') IS NOT NULL"}
+        self._usable.append(present.get(values, f"{sql} IS NOT NULL"))
         self.label_rows = Field("\0label rows", "number", "found.driftline_rows")
         return Field(name, self._their_label.values, "found.driftline_label")
+
+    def _spelt(self, key: Field) -> str:
+        """A join key as text, in which 7 and 7.0 are one. pandas makes floats of ids as soon as one is missing."""
+        sql, as_text = key.sql, self.warehouse.as_text
+        if key.values == "text":
+            return f"CASE WHEN TRIM({sql}) LIKE '%.0' THEN REPLACE(TRIM({sql}), '.0', '') ELSE TRIM({sql}) END"
+        if key.values != "number":
+            return as_text(sql)
+        whole = self.warehouse.as_integer(sql)
+        plain = f"CASE WHEN {sql} = {whole} THEN {as_text(whole)} ELSE {as_text(sql)} END"
+        return f"CASE WHEN ABS({sql}) < 9e18 THEN {plain} WHEN {self.warehouse.is_finite(sql)} THEN {as_text(sql)} END"
+
+    def _without_unknown(self, label: Field) -> Field:
+        unknown, sql = self.monitor.labels.unknown, label.sql
+        numbers = [value for value in unknown if re.fullmatch(r"-?\d+(\.\d+)?", value)]
+        if label.values == "number" and numbers:
+            return Field(label.name, "number", f"CASE WHEN {sql} NOT IN ({', '.join(numbers)}) THEN {sql} END")
+        if label.values == "text" and unknown:
+            spellings = [*(value.lower() for value in unknown), *(f"{value}.0" for value in numbers)]
+            listed = ", ".join(map(self.warehouse.literal, spellings))
+            return Field(label.name, "text", f"CASE WHEN LOWER(TRIM({sql})) NOT IN ({listed}) THEN {sql} END")
+        return label
 
     def _label_join(self, periods: Sequence[Window]) -> str:
         """At most one label for each prediction, looked up only for the periods' own rows."""
@@ -171,7 +255,7 @@ LEFT JOIN (
   SELECT {keys}, CASE WHEN MIN(given) = MAX(given) THEN MIN(given) END AS driftline_label, COUNT(*) AS driftline_rows
   FROM (
     SELECT {theirs}, {comparable} AS given FROM {self._labels.relation} labels
-    WHERE {label} IS NOT NULL
+    WHERE {" AND ".join(self._usable)}
       AND EXISTS (SELECT 1 FROM {self.table.relation} log WHERE {match} AND {self._within(periods)})
   ) matched
   GROUP BY {keys}

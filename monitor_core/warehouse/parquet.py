@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -64,8 +65,8 @@ class ParquetFiles:
         shares, flags = [], iter(needed)
         for index, file in zip(used, metadata, strict=True):
             types = {field.name: field.type for field in file.schema.to_arrow_schema()}
-            text = [name for name, arrow in types.items() if plain_type(arrow) == "text"]
             groups = [at for at in range(file.num_row_groups) if next(flags)]
+            text = _readable_as_dictionaries(file, groups, types)
             shares.append(_Share(self._paths[index], file, groups, types, text))
         return Selection(shares, rows)
 
@@ -104,6 +105,36 @@ class Selection:
     def _open(self, at: int) -> pq.ParquetFile:
         share = self._shares[at]
         return pq.ParquetFile(share.path, metadata=share.metadata, read_dictionary=share.text_columns, pre_buffer=False)
+
+
+def needs_arrow(path: str) -> bool:
+    """DuckDB cannot decode BYTE_STREAM_SPLIT in decimals and half floats. A damaged file is left to it to describe."""
+    try:
+        file = pq.read_metadata(path)
+    except (OSError, pa.ArrowException):
+        return False
+    fixed = (at for at in range(file.num_columns) if file.schema.column(at).physical_type == "FIXED_LEN_BYTE_ARRAY")
+    return bool(file.num_row_groups) and any(
+        "BYTE_STREAM_SPLIT" in file.row_group(0).column(at).encodings for at in fixed
+    )
+
+
+def arrow_dataset(paths: list[str]) -> Any:
+    from pyarrow import dataset
+
+    return dataset.dataset(paths, pa.unify_schemas(list(map(pq.read_schema, paths)), promote_options="permissive"))
+
+
+def _readable_as_dictionaries(file: pq.FileMetaData, groups: list[int], types: dict[str, pa.DataType]) -> list[str]:
+    """The text columns, but for those in the delta encodings of Parquet 2, which Arrow decodes only as plain text."""
+    text = {name for name, arrow in types.items() if plain_type(arrow) == "text"}
+    places = {name: at for at in range(file.num_columns) if (name := file.schema.column(at).path) in text}
+    row_groups = [file.row_group(at) for at in groups]
+    return [
+        name
+        for name, at in places.items()
+        if not any(encoding.startswith("DELTA") for group in row_groups for encoding in group.column(at).encodings)
+    ]
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

@@ -9,11 +9,10 @@ from urllib.parse import quote, urlencode
 import pyarrow as pa
 from sqlalchemy import URL
 
+from monitor_core.deadlines import CONNECT_TIME, Sockets, deadline, too_slow
 from monitor_core.errors import DataError, UnavailableError, require
-from monitor_core.warehouse.base import ColumnType, Warehouse, plain_type, text_literal, without_values
-from monitor_core.warehouse.deadlines import too_slow
+from monitor_core.warehouse.base import ColumnType, Warehouse, is_of_a_value, plain_type, text_literal, without_values
 
-_CONNECT_SECONDS = 15
 # SQLSTATE classes of a wrong query or wrong data: feature, cardinality, data, read-only, schema, syntax or access.
 _LASTING = ("0A", "21", "22", "25", "3F", "42")
 _CASTS = {
@@ -34,9 +33,11 @@ class PostgreSQL(Warehouse):
         # The low-level interface, because the DB-API one imports pandas.
         self._adbc = require("adbc_driver_manager", extra="postgres")
         self._shown = url.render_as_string()
-        with self._translated():
+        self._sockets = Sockets(url.port)
+        with self._talking():
             self._database = driver.connect(_libpq_uri(url))
             self._connection = self._adbc.AdbcConnection(self._database)
+        self._sockets.settle()
         self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         self.execute(f"SET LOCAL TimeZone = {text_literal(timezone)}")
         self.execute(f"SET LOCAL statement_timeout = {timeout_milliseconds(limit)}")
@@ -48,12 +49,12 @@ class PostgreSQL(Warehouse):
         self._database.close()
 
     def execute(self, sql: str) -> None:
-        with self._translated(), self._adbc.AdbcStatement(self._connection) as statement:
+        with self._talking(), self._adbc.AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
             statement.execute_update()
 
     def fetch(self, sql: str) -> pa.Table:
-        with self._translated(), self._adbc.AdbcStatement(self._connection) as statement:
+        with self._talking(), self._adbc.AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
             stream, _ = statement.execute_query()
             with pa.RecordBatchReader.from_stream(stream) as reader:
@@ -80,16 +81,21 @@ class PostgreSQL(Warehouse):
         return self.quote(written if self.fetch(exists).num_rows else written.lower())
 
     @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """The server stops a slow query itself, so only one that has gone silent is cut off."""
+        with deadline(self._limit, sever=self._sockets.sever), self._translated():
+            yield
+
+    @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
         except (self._adbc.Error, pa.ArrowException, OSError) as error:
             if "statement timeout" in str(error):
                 raise too_slow(self._limit) from None
-            cause = re.split(r"\n(?:LINE|Query was)", str(error))[0]
-            cause = re.sub(r"^.*?(ERROR:|Failed to connect:)", "", cause, flags=re.DOTALL)
+            cause = re.sub(r"^.*?(ERROR:|Failed to connect:)", "", str(error), count=1, flags=re.DOTALL)
             # An error in the middle of a stream comes from Arrow, with no SQLSTATE.
-            lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING) or without_values(cause) != cause
+            lasting = (getattr(error, "sqlstate", None) or "").startswith(_LASTING) or is_of_a_value(cause)
             raise (DataError if lasting else UnavailableError)(
                 f"Cannot read {self._shown}: {without_values(cause)}"
             ) from None
@@ -115,7 +121,7 @@ def _libpq_uri(url: URL) -> str:
         "user": url.username,
         "password": url.password,
         "dbname": url.database,
-        "connect_timeout": _CONNECT_SECONDS,
+        "connect_timeout": CONNECT_TIME.seconds,
         "fallback_application_name": "driftline",
         **{key: ",".join(values) for key, values in url.normalized_query.items()},
     }

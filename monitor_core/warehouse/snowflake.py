@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 
 import pyarrow as pa
 from sqlalchemy import URL
 
+from monitor_core.deadlines import GRACE_SECONDS, allowed_seconds, too_slow
 from monitor_core.errors import DataError, UnavailableError, require
 from monitor_core.warehouse.base import ColumnType, ValueType, without_values
-from monitor_core.warehouse.deadlines import too_slow
 from monitor_core.warehouse.distributed import Distributed
 
 _TYPES: dict[str, ValueType] = {
@@ -43,13 +43,16 @@ class Snowflake(Distributed):
             "QUERY_TAG": "driftline",
             "CLIENT_TELEMETRY_ENABLED": False,
         }
+        # Left to itself, the connector polls and retries a query for ever.
+        seconds = math.ceil(allowed_seconds(limit) or 0)
+        limits = {"login_timeout": min(seconds or _LOGIN_SECONDS, _LOGIN_SECONDS), "request_timeout": _LOGIN_SECONDS}
+        limits["query_timeout"] = seconds and seconds + math.ceil(GRACE_SECONDS)
         with self._translated():
-            self._connection = self._connector.connect(
-                **{"login_timeout": _LOGIN_SECONDS, **options}, session_parameters=session
-            )
+            self._connection = self._connector.connect(**limits | options, session_parameters=session)
 
     def close(self) -> None:
-        self._connection.close()
+        with suppress(self._connector.Error):
+            self._connection.close()
 
     def table_name(self, written: str) -> str:
         """Folded to upper case, as Snowflake would."""

@@ -9,9 +9,9 @@ from datetime import date, datetime, timedelta
 import pyarrow as pa
 from sqlalchemy import URL
 
+from monitor_core.deadlines import CONNECT_TIME, deadline
 from monitor_core.errors import DataError, UnavailableError, require
-from monitor_core.warehouse.base import ColumnType, ValueType
-from monitor_core.warehouse.deadlines import deadline
+from monitor_core.warehouse.base import ColumnType, ValueType, without_values
 from monitor_core.warehouse.distributed import Distributed
 
 _TYPES: dict[str, ValueType] = {
@@ -44,13 +44,15 @@ class Spark(Distributed):
                 self._session = require("pyspark.sql.connect.session", extra="spark").SparkSession(address)
                 retries = require("pyspark.sql.connect.client.retries", extra="spark")
                 self._session.client.set_retry_policies([retries.DefaultPolicy(max_retries=_RETRIES)])
+            with self._talking():
                 self._session.conf.set("spark.sql.session.timeZone", timezone)
                 # Otherwise ${...} in a value would be replaced, and a backslash read in one of two ways.
                 self._session.conf.set("spark.sql.variable.substitute", "false")
                 self._session.conf.set("spark.sql.parser.escapedStringLiterals", "false")
 
     def close(self) -> None:
-        self._session.stop()
+        with suppress(UnavailableError), deadline(CONNECT_TIME, sever=self._sever):
+            self._session.stop()
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -70,7 +72,7 @@ class Spark(Distributed):
         return f"TIMESTAMP AS OF '{self.fetch('SELECT CURRENT_TIMESTAMP()').column(0)[0].as_py()}'"
 
     def describe(self, relation: str) -> dict[str, ColumnType]:
-        with self._translated():
+        with self._talking():
             schema = self._session.sql(f"SELECT * FROM {relation} AS log").schema
         kinds = {field.name: field.dataType.typeName() for field in schema}
         return {
@@ -79,8 +81,18 @@ class Spark(Distributed):
         }
 
     def fetch(self, sql: str) -> pa.Table:
-        with deadline(self._limit, self._session.interruptAll), self._translated():
+        with self._talking():
             return self._session.sql(sql).toArrow()
+
+    def _sever(self) -> None:
+        # The client's own `close` first waits for the server, and gRPC would reopen a socket that was shut down.
+        self._session.client._channel.close()
+        self._session.release_session_on_close = False
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        with deadline(self._limit, cancel=self._session.interruptAll, sever=self._sever), self._translated():
+            yield
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -94,4 +106,6 @@ class Spark(Distributed):
             )
             if (error.getSqlState() or "").startswith("22"):
                 cause = re.sub(r"'.*'", "(a value)", cause)
-            raise (DataError if lasting else UnavailableError)(f"Cannot read {self._shown}: {cause}") from None
+            raise (DataError if lasting else UnavailableError)(
+                f"Cannot read {self._shown}: {without_values(cause)}"
+            ) from None

@@ -1,5 +1,6 @@
 """Timestamps of every kind: the SQL that selects a span, and the numbers that place each row in it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitor_core.errors import DataError
+from monitor_core.privacy.rules import time_for_error
 from monitor_core.warehouse.arrays import Integers, to_numpy
 from monitor_core.warehouse.base import ValueType, Warehouse, text_literal
 from monitor_core.warehouse.embedded import Embedded
@@ -52,6 +54,16 @@ class Timestamps:
             f"The timestamp column {name!r} holds {'numbers' if values == 'number' else 'no times'}. Name another, or "
             f"set source.timestamp_format to one of {', '.join(_EPOCH_MICROS)}, or to a pattern such as %Y%m%d."
         )
+
+    @property
+    def has_clock(self) -> bool:
+        """Whether its type or its pattern holds a time of day."""
+        return bool(re.search("%-?[HIXTcs]", self.format)) if self.encoding == "pattern" else self.encoding != "date"
+
+    @property
+    def ticks_per_second(self) -> float:
+        """Of an epoch."""
+        return 1_000_000 / _EPOCH_MICROS[self.format]
 
     def micros(self, moment: datetime) -> int:
         """A moment on the same scale as `read` gives."""
@@ -96,8 +108,8 @@ class Timestamps:
         if self.encoding in ("iso", "pattern"):
             return self._parse(column)
         if self.encoding == "epoch":
-            scaled = to_numpy(column.cast(pa.float64(), safe=False)) * _EPOCH_MICROS[self.format]
-            micros: Integers = np.floor(scaled).astype(np.int64)
+            scaled = to_numpy(column.cast(pa.float64(), safe=False), np.nan) * _EPOCH_MICROS[self.format]
+            micros: Integers = np.floor(np.where(np.abs(scaled) < -float(NEVER), scaled, NEVER)).astype(np.int64)
             return micros
         if self.encoding == "date":
             column = column.cast(pa.timestamp("us"))
@@ -119,10 +131,18 @@ class Timestamps:
         if len(unread := table.column(1).drop_null()):
             problem = f"does not fit {self.format}" if self.format else "is not an ISO date like 2018-09-01 14:30"
             raise DataError(
-                f"The timestamp {unread[0].as_py()[:40]!r} in {self.name!r} {problem}. Set source.timestamp_format "
-                "to its format, such as '%d-%m-%Y %H:%M' (day first) or '%m-%d-%Y %H:%M' (month first)."
+                f"The timestamp {time_for_error(unread[0].as_py())} in {self.name!r} {problem}. Set "
+                "source.timestamp_format to its format, such as '%d-%m-%Y %H:%M' (day first) or "
+                "'%m-%d-%Y %H:%M' (month first)."
             )
         return to_numpy(table.column(0), NEVER)
+
+
+def no_clock(name: str) -> DataError:
+    return DataError(
+        f"window: The timestamp column {name!r} holds dates with no time of day, which cannot be cut into hours. "
+        "Set window: day, or name a column that has times."
+    )
 
 
 def partitions(sql: str, values: ValueType, periods: Iterable[Window]) -> str:

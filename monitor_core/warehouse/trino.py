@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
+from typing import Any
 
 import pyarrow as pa
 from sqlalchemy import URL
 
+from monitor_core.deadlines import Sockets, deadline
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
 from monitor_core.warehouse.base import ColumnType, plain_type, without_values
-from monitor_core.warehouse.deadlines import deadline
 from monitor_core.warehouse.distributed import Distributed
 
 _BATCH_ROWS = 20_000
@@ -42,12 +43,16 @@ class Trino(Distributed):
             options.setdefault("http_scheme", "https")
         defaults = {"user": "driftline", "source": "driftline"}
         self._connection = require("trino.dbapi", extra="trino").connect(**defaults | options, timezone=timezone)
+        self._sockets = Sockets(self._connection.port)
 
     def close(self) -> None:
         self._connection.close()
 
     def time_literal(self, moment: date | datetime) -> str:
         return f"TIMESTAMP '{moment}'" if isinstance(moment, datetime) else super().time_literal(moment)
+
+    def digest(self, sql: str) -> str:
+        return f"LOWER(TO_HEX(MD5(TO_UTF8({sql}))))"
 
     def as_of_now(self, table: str) -> str:
         # Iceberg refuses a time that is not in the past.
@@ -56,7 +61,7 @@ class Trino(Distributed):
 
     def describe(self, relation: str) -> dict[str, ColumnType]:
         cursor = self._connection.cursor()
-        with deadline(self._limit, cursor.cancel), self._translated():
+        with self._talking(cursor):
             cursor.execute(f"SELECT * FROM {relation} AS log LIMIT 0").fetchall()
             kinds = {column.name: _kind(column.type_code) for column in cursor.description}
         return {
@@ -66,7 +71,7 @@ class Trino(Distributed):
 
     def fetch(self, sql: str) -> pa.Table:
         cursor, batches = self._connection.cursor(), []
-        with deadline(self._limit, cursor.cancel), self._translated():
+        with self._talking(cursor):
             cursor.execute(sql)
             kinds = {column.name: _ARROW.get(_kind(column.type_code)) for column in cursor.description}
             while rows := cursor.fetchmany(_BATCH_ROWS):
@@ -82,6 +87,11 @@ class Trino(Distributed):
         return pa.table(
             [pa.chunked_array([batch[at] for batch in batches], kind) for at, kind in enumerate(types)], list(kinds)
         )
+
+    @contextmanager
+    def _talking(self, cursor: Any) -> Iterator[None]:
+        with deadline(self._limit, cancel=cursor.cancel, sever=self._sockets.sever), self._translated():
+            yield
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -1,30 +1,13 @@
 """Reads monitor files for the DAG factory, so that a broken one still has a DAG in which to show its error."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from monitor_core.config.defaults import defaults_beside, monitor_files
-from monitor_core.config.loading import MOST_BYTES, build, load, parse_settings, read_settings
+from monitor_core.config.defaults import monitor_files
+from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor, as_monitor_name
+from monitor_core.config.salvage import salvage
 from monitor_core.errors import ConfigError
-
-# What it takes to fail in the same DAG at the same time, and to tell the same people.
-_SALVAGED = (
-    "name",
-    "timezone",
-    "window",
-    "week_start",
-    "fiscal_year_start",
-    "delay",
-    "schedule",
-    "airflow",
-    "policies",
-    "expectations",
-    "notify",
-)
-_MOST_KEYS = 100
 
 
 class MonitorFile(NamedTuple):
@@ -56,40 +39,7 @@ def read_file(path: Path) -> MonitorFile:
     try:
         return MonitorFile(load(path))
     except ConfigError as error:
-        return MonitorFile(_salvage(path), str(error))
-
-
-def _salvage(path: Path) -> Monitor:
-    shared = defaults_beside(path)
-    written: dict[str, Any] = (_readable_keys(shared) | {"name": None} if shared else {}) | _readable_keys(path)
-    kept: dict[str, Any] = {"name": as_monitor_name(path.stem), "task": "data", "source": {"path": "."}}
-    with suppress(KeyError, TypeError):
-        # A channel may be routed by these names.
-        written["policies"] = [{"name": one["name"], "metric": "row_count", "below": 1} for one in written["policies"]]
-    for key in _SALVAGED:
-        if _is_valid(more := kept | {key: written.get(key)}):
-            kept = more
-    return build(kept, file=path)
-
-
-def _readable_keys(path: Path) -> dict[str, Any]:
-    """Where the YAML itself is wrong, each top-level key is read on its own."""
-    with suppress(ConfigError):
-        return read_settings(path)
-    settings: dict[str, Any] = {}
-    with suppress(OSError), path.open("rb") as stream:
-        for block in re.split(rb"\n(?=\w)", stream.read(MOST_BYTES))[:_MOST_KEYS]:
-            with suppress(ConfigError):
-                settings |= parse_settings(block, path)
-    return settings
-
-
-def _is_valid(settings: dict[str, Any]) -> bool:
-    try:
-        build(settings)
-    except ConfigError:
-        return False
-    return True
+        return MonitorFile(salvage(path), str(error))
 
 
 def _path(file: MonitorFile) -> Path:

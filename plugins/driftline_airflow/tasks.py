@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, BaseSensorOperator, Context
@@ -15,7 +16,7 @@ from driftline_airflow.connections import connection_url, store_url
 from driftline_airflow.files import MonitorFile
 from driftline_airflow.occasion import Occasion, dashboard_url
 from monitor_core.config.monitor import Monitor
-from monitor_core.errors import ConfigError, DriftlineError, UnavailableError
+from monitor_core.errors import ConfigError, DriftlineError, UnavailableError, cause_of
 from monitor_core.policy.verdict import NO_DATA
 from monitor_core.secrets import mask
 
@@ -72,7 +73,7 @@ class Step(BaseOperator):
         except Exception as error:
             # Airflow would log it as it is, and does not know the secrets that came from the environment.
             self.log.error("%s", mask(traceback.format_exc()))
-            cause = UnavailableError(f"{type(error).__name__}: {error}")
+            cause = UnavailableError(f"{cause_of(error)}; see the task's log.")
             context["ti"].xcom_push(_ERROR, str(cause))
             raise cause from None
 
@@ -126,7 +127,7 @@ class MeasureAndJudge(Step):
             connections=connection_url,
             run_url=occasion.run_url,
         )
-        for one in (*result.earlier, result):
+        for one in chain(result.earlier, [result]):
             self.log.info("%r, revision %s. %s", one, one.revision, " ".join(one.notes))
         whole = result.as_json(measurements=False)
         outcome = {key: whole[key] for key in ("monitor", "window", "status")}
@@ -200,9 +201,8 @@ class Notify(Step):
 
     def _announce(self, cause: str, context: Context) -> None:
         """Only a run that could have sent an alert says that it failed."""
-        from monitor_core.alerts.delivery import announce_failure
+        from monitor_core.alerts.failures import announce_failure
         from monitor_core.store.database import Store
-        from monitor_core.store.runs import load_progress
 
         monitor = self.monitor
         try:
@@ -210,17 +210,20 @@ class Notify(Step):
         except ConfigError:
             return
         window = monitor.window_as_of(occasion.as_of)
-        if not (occasion.notify and monitor.notify) or window.end > datetime.now(UTC):
+        if not occasion.notify or window.end > datetime.now(UTC):
             return
         with ExitStack() as stack:
             store = None
             with suppress(DriftlineError):
                 store = stack.enter_context(Store(store_url()))
-                with store.reading() as connection:
-                    if window.end < (load_progress(connection, monitor.name).ran_until or window.end):
-                        return
             report = announce_failure(
-                monitor, store, window, cause, connections=connection_url, run_url=occasion.run_url
+                monitor,
+                store,
+                window,
+                cause,
+                connections=connection_url,
+                run_url=occasion.run_url,
+                is_salvaged=bool(self.file.error),
             )
         for channel, why in report.failed.items():
             self.log.error("Could not announce the failure to %s: %s", channel, why)

@@ -76,10 +76,10 @@ def test_a_password_is_neither_sent_unsafely_nor_shown(tell, authority, tls, cer
     assert bool(server.logins) == ("login" in cause) and not server.messages
 
 
-def test_refused_recipients_fail_the_run_and_get_their_messages_later(tell, mail_server):
+def test_a_recipient_refused_for_now_gets_the_messages_later(tell, mail_server):
     channel = {"email": [ADA, BOB], "smtp": mail_server.url, "from": "ML <ml@example.org>"}
-    mail_server.refuse[BOB] = "550 No such user"
-    assert f"refused {BOB} (550 No such user)" in tell(channel).failed["email"]
+    mail_server.refuse[BOB] = "450 Mailbox busy"
+    assert f"refused {BOB} (450 Mailbox busy)" in tell(channel).failed["email"]
     assert tell(channel, verdict("c")).failed
     mail_server.refuse.clear()
     assert not tell(channel, verdict("c")).failed

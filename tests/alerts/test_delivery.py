@@ -8,7 +8,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from monitor_core.alerts.delivery import announce_failure, deliver
+from monitor_core.alerts.delivery import deliver
+from monitor_core.alerts.failures import announce_failure
 from monitor_core.errors import UnavailableError
 from monitor_core.store.database import Store
 from monitor_core.store.outbox import delivery_log

@@ -135,7 +135,7 @@ def test_redacting_a_column_also_hides_what_earlier_runs_stored(client, own_stor
     run_of(warehouse.file(**settings), own_store, 5)
     assert "Lima" not in everything(client, "shop")
     assert get(client, f"{SHOP}/series", column="amount", metric="mean")["series"] == []
-    assert "redacted" in get(client, f"{SHOP}/incidents/{amount_incident(client)}")["change"]
+    assert "hidden" in get(client, f"{SHOP}/incidents/{amount_incident(client)}")["change"]
 
 
 def test_a_column_that_was_always_redacted_keeps_the_words_on_its_change(files, store_url):

@@ -6,7 +6,7 @@ import pytest
 
 import monitor_core
 from monitor_core import pipeline
-from monitor_core.alerts.delivery import announce_failure
+from monitor_core.alerts.failures import announce_failure
 from monitor_core.dashboard.monitors import overview
 from monitor_core.dashboard.records import all_records
 from monitor_core.store.database import Store

@@ -62,7 +62,8 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
 def test_the_local_airflow_takes_its_login_listens_on_loopback_and_stops(tmp_path):
     port = free_port()
     arguments = ["demo", "--airflow", "--nights", "1", "--port", str(port)]
-    command = [sys.executable, "-u", "-m", "monitor_core.cli", *arguments]
+    # As a script starts a job in the background.
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", sys.executable, "-u", "-m", "monitor_core.cli", *arguments]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
         watchdog = threading.Timer(PATIENCE_SECONDS, demo.terminate)
         watchdog.start()
@@ -79,8 +80,8 @@ def test_the_local_airflow_takes_its_login_listens_on_loopback_and_stops(tmp_pat
             assert listening == {"127.0.0.1"}
             assert "is in use" in driftline(*arguments, cwd=tmp_path).stderr
         finally:
-            watchdog.cancel()
             demo.send_signal(signal.SIGINT)
             demo.communicate()
+            watchdog.cancel()
     assert demo.returncode == 0
     assert not psutil.wait_procs(family, timeout=10)[1]

@@ -53,7 +53,7 @@ def test_a_slow_sqlite_query_is_stopped(warehouse_of):
         warehouse_of("sqlite").run(make_log("data"), "data", source={"table": None, "query": slow, "timeout": "0.2s"})
 
 
-@pytest.mark.parametrize(("compute", "queries"), [("local", 1), ("pushdown", 6)])
+@pytest.mark.parametrize(("compute", "queries"), [("local", 1), ("pushdown", 7)])
 def test_check_shows_the_sql(compute, queries, warehouse_of):
     warehouse = warehouse_of("duckdb")
     warehouse.write(make_log(days=2))

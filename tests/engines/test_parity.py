@@ -103,10 +103,11 @@ def test_a_baseline_table(lacking, in_file, sql_warehouse, files):
 def test_a_kept_baseline_and_a_snapshot(sql_warehouse):
     log = holed(rows=1200).assign(code=lambda rows: (rows["id"] * 7 % 6007).astype(str))
     sql_warehouse.write(log)
-    monitor = sql_warehouse.monitor(segments=["city"], baseline={"start": day(0), "end": day(4)}, **RANKS)
+    fixed = {"start": day(0), "end": day(4)}
+    monitor = sql_warehouse.monitor(segments=["city"], baseline=fixed, columns={"show": "code"}, **RANKS)
     kept = same(monitor, keep="baseline").kept
     columns = same(monitor, kept=kept, keep="current").summary.groups[0].columns
-    assert columns["code"].redacted and columns["code"].current.unseen
+    assert columns["code"].current.unseen
     assert columns["x"].approximate == {"ks", "wasserstein"}
     assert same(sql_warehouse.monitor("data", columns={"timestamp": None}), kept={}, keep="current").kept
 

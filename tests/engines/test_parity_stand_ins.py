@@ -40,7 +40,7 @@ class StandIn:
         self.options = options
         return self
 
-    def execute(self, sql, job_config=None):
+    def execute(self, sql, job_config=None, **_):
         self.sent.append(sql)
         query = sqlglot.parse_one(sql, self.dialect)
         for table in query.find_all(exp.Table):
@@ -67,7 +67,7 @@ class StandIn:
     def describe(self, sql):
         return self.execute(sql).description
 
-    def result(self):
+    def result(self, **_):
         return self
 
     def to_arrow(self, **_):
@@ -86,7 +86,12 @@ def cloud(request, monkeypatch, tmp_path):
     errors = dict.fromkeys(("Error", "ProgrammingError", "GoogleAPIError", "GoogleAuthError"), Refusal)
     names = {name: name for name in TYPES["snowflake"].values()}
     module = SimpleNamespace(
-        connect=client.connect, Client=client.connect, QueryJobConfig=dict, FIELD_ID_TO_NAME=names, **errors
+        connect=client.connect,
+        Client=client.connect,
+        QueryJobConfig=dict,
+        DEFAULT_RETRY=SimpleNamespace(with_timeout=str),
+        FIELD_ID_TO_NAME=names,
+        **errors,
     )
     for ours in (snowflake, bigquery):
         monkeypatch.setattr(ours, "require", lambda *_, **__: module)

@@ -149,7 +149,7 @@ def test_commas_in_free_text_do_not_hide_the_delimiter(run, expected):
 
 def test_telephone_numbers_are_no_quantity(run):
     result = run(text(LOG.assign(phone=LOG["id"].map("+4755{:06}".format))))
-    assert any("Redacted" in note and "phone" in note for note in result.notes)
+    assert any("identifiers" in note and "phone" in note for note in result.notes)
 
 
 def test_day_and_month_are_never_guessed(run, expected):

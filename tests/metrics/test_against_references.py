@@ -115,7 +115,8 @@ def test_performance(reference, seed):
     assert set(measured.index) == {one.name for one in BUILT_IN if one.family == "performance" and task in one.tasks}
     assert measured["value"].to_dict() == pytest.approx(reference(now), rel=1e-9)
     assert measured["baseline"].to_dict() == pytest.approx(reference(before), rel=1e-9)
-    assert (measured["delta"] == measured["value"] - measured["baseline"]).all()
+    rates = measured.drop(["tp", "fp", "tn", "fn"], errors="ignore")
+    assert (rates["delta"] == rates["value"] - rates["baseline"]).all()
     assert (measured["label_coverage"] == 7 / 8).all()
     assert (find(result, "row_count").value, find(result, "label_coverage").value) == (800, 7 / 8)
 

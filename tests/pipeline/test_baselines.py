@@ -37,7 +37,7 @@ def test_what_the_stored_copy_makes_approximate_is_marked(files):
         ("ks", "x"): 1 / 4000,
         ("wasserstein", "x"): 0.002,
         ("unseen_share", "key"): 0.01,
-        ("psi", "key"): 0,
+        ("psi", "x"): 0,
     }.items():
         assert abs(find(stored, *key).value - find(live, *key).value) <= bound
 

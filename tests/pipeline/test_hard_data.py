@@ -212,7 +212,7 @@ def test_awkward_values_are_stored_as_they_are(files, store_url, monkeypatch):
     monkeypatch.setenv("DRIFTLINE_STORE", store_url)
     values = ["<script>", "<!channel>", "{{ 7*7 }}", "=1+1", "a\nb", "a\0b", "\\N", "'); --"]
     log = two_days(values, values).assign(model=lambda log: log["v"])
-    files.run(log, "data", segments="v", columns={"model": "model"})
+    files.run(log, "data", segments="v", columns={"model": "model", "show": "v"})
     stored = history("test", metric="row_count").dropna(subset="segment")
     assert set(zip(stored["model"], stored["segment"], strict=True)) == {(value, f"v={value}") for value in values}
 
@@ -236,8 +236,8 @@ def test_personal_values_reach_neither_result_nor_store(files, baseline):
         assert "zelda" not in text
         assert "98765.0" not in text
     assert "Oslo" in stored
-    assert all(find(result, "psi", name).value is not None for name in ("email", "token", "vip", "salary"))
-    assert "secret" not in result.drift.index
+    assert all(find(result, "psi", name).value is not None for name in ("vip", "salary"))
+    assert {"secret", "email", "token"}.isdisjoint(result.drift.index)
 
 
 def test_a_column_named_prediction_displaces_no_output(files):

@@ -41,10 +41,10 @@ def test_excluding_a_lost_column_closes_its_incident(files):
 
 
 @pytest.mark.parametrize("listed", [{}, {"numeric": "x"}])
-def test_addresses_are_refused_as_segments(files, listed):
+def test_addresses_as_segments_become_pseudonyms(files, listed):
     log = make_log(rows=5).assign(email=lambda log: (log["id"] % 3).map("zelda{}@example.com".format))
-    with pytest.raises(DataError, match="'email' holds e-mail addresses"):
-        files.run(log, segments="email", columns=listed)
+    result = files.run(log, segments="email", columns=listed)
+    assert [one.group.segment[0][1][:8] for one in result.summaries if one.group.segment] == ["(hidden "] * 3
     assert b"zelda" not in (files.folder / "store.db").read_bytes()
 
 

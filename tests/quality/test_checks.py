@@ -4,6 +4,7 @@ import sys
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import monitor_core
@@ -261,3 +262,33 @@ def test_a_missing_extra_is_named_and_not_needed_without_checks(files):
     refused = run(expectations=[POSITIVE])
     assert refused.returncode == 2
     assert "'quality' extra" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        (
+            {"type": "expect_column_distinct_values_to_be_in_set", "column": "plan", "value_set": ["a", "b"]},
+            "120 of 300 rows are unexpected (40%), with 1 distinct value outside the set",
+        ),
+        (
+            {"type": "expect_column_distinct_values_to_contain_set", "column": "plan", "value_set": ["a", "y", "z"]},
+            "2 of the set's values do not occur",
+        ),
+        (
+            {"type": "expect_column_values_to_be_between", "column": "n", "max_value": 254, "mostly": 0.95},
+            "15 of 270 rows that have a value are unexpected (5.56%); expected at most 254",
+        ),
+        (
+            {
+                "type": "expect_column_quantile_values_to_be_between",
+                "column": "n",
+                "quantile_ranges": {"quantiles": [0, 1], "value_ranges": [[0, 5], [None, 100]]},
+            },
+            "at the 1 quantile found 269; expected at most 100",
+        ),
+    ],
+)
+def test_a_failed_check_gives_the_right_count_and_unit(check, said):
+    rows = pd.DataFrame({"plan": list("aabcc") * 60, "n": [*range(270), *[None] * 30]})
+    assert monitor_core.compare(rows, rows, expectations=[check]).quality["detail"].tolist() == [said]

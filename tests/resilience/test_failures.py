@@ -14,7 +14,7 @@ from monitor_core import secrets
 from monitor_core.dashboard.access import LoopbackGate
 from monitor_core.dashboard.app import create_app
 from monitor_core.store.database import Store
-from tests.support.commands import command, contents
+from tests.support.commands import command, contents, results
 from tests.support.logs import driftline
 from tests.support.postgresql import PASSWORD
 from tests.support.programs import free_port
@@ -29,11 +29,11 @@ def _nothing_known(monkeypatch):
 
 def assert_fails(night, status, said, *options, **settings):
     night.run(None, notify=False)
-    before = contents()
+    before = results()
     outcome = command("run", night.file(**settings), "--as-of", night.as_of, "--json", *options)
     assert (outcome.status, outcome.out, len(outcome.err.splitlines())) == (status, "", 1)
     assert said in outcome.err
-    assert (contents(), night.told()) == (before, [])
+    assert (results(), night.told()) == (before, [])
     return outcome.err
 
 

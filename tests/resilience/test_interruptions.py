@@ -4,6 +4,7 @@ import itertools
 import signal
 import sqlite3
 from contextlib import closing
+from unittest.mock import ANY
 
 import psycopg
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import monitor_core
 from monitor_core import UnavailableError
 from monitor_core.warehouse.postgresql import PostgreSQL
-from tests.support.commands import contents
+from tests.support.commands import contents, results
 from tests.support.faults import PROCESSES, at_each_step, finished, started
 from tests.support.mail import MailServer
 from tests.support.postgresql import running_postgresql
@@ -97,7 +98,7 @@ def test_the_warehouses_connection_drops_before_every_query(night_in, monkeypatc
     night, fetch, queries = night_in("postgresql"), PostgreSQL.fetch, []
     monkeypatch.setattr(PostgreSQL, "fetch", lambda self, sql: queries.append(sql) or fetch(self, sql))
     night.run(None, "rehearsal")
-    before = contents()
+    before = results() | {"monitors": ANY}
     assert len(queries) > 1
     for step in range(len(queries)):
 
@@ -109,7 +110,7 @@ def test_the_warehouses_connection_drops_before_every_query(night_in, monkeypatc
         monkeypatch.setattr(PostgreSQL, "fetch", failing)
         with pytest.raises(UnavailableError, match="Cannot read"):
             night.run(None)
-        assert contents() == before
+        assert results() == before
     monkeypatch.setattr(PostgreSQL, "fetch", fetch)
     night.run(None)
     night.assert_complete(None)
@@ -136,10 +137,10 @@ def test_the_mail_server_hangs_up_in_the_middle_of_a_message(night, monkeypatch)
 def test_a_disk_that_fills_up(night, tmp_path, room):
     store = tmp_path / "store.db"
     night.run(store, notify=False)
-    before = contents(store)
+    before = results(store)
     limit = int(room * store.stat().st_size)
     assert finished(started(night.file(), night.as_of, store, most_bytes=limit)) == UNAVAILABLE
-    assert (contents(store), night.told()) == (before, [])
+    assert (results(store), night.told()) == (before, [])
     with closing(sqlite3.connect(store)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     night.run(store)

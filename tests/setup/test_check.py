@@ -93,7 +93,7 @@ def test_a_folder_is_checked_file_by_file(files, tmp_path):
     ("settings", "warning"),
     [
         ({"labels": {"path": "log.parquet", "join": {"id": "amount"}}}, "Check labels.join"),
-        ({"threshold": 50, "columns": {"prediction": None}}, "so 50 parts none"),
+        ({"threshold": 50, "columns": {"prediction": None}}, "threshold of 50 gives every row one class"),
         ({"policies": [{"name": "p", "metric": "rocauc", "compare": "relative", "warning": 5}]}, "write 0.05"),
         (
             {"segments": "city", "policies": [{"name": "p", "metric": "psi", "warning": 9, "segments": "city=OSLO"}]},

@@ -48,3 +48,8 @@ def contents(store_url=None):
             table.name.removeprefix("driftline_"): connection.execute(sa.select(table)).all()
             for table in metadata.sorted_tables
         }
+
+
+def results(store_url=None):
+    """The tables that a failed run must leave alone. It records only that it failed."""
+    return {name: rows for name, rows in contents(store_url).items() if name != "outages"}

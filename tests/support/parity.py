@@ -20,7 +20,7 @@ def read(monitor, compute, as_of=None, **changes):
     with Warehouses(monitor) as warehouses:
         reader = Reader(monitor, warehouses, None, window, now)
         assert reader.engine.name == compute
-        request = Request(window) if "kept" in changes else reader.comparisons[0].requests([window])[0]
+        request = Request(window) if "kept" in changes else reader.comparisons[0].request(window)
         return reader.engine.summarize([dataclasses.replace(request, **changes)], now)[0]
 
 
@@ -39,10 +39,7 @@ def flat(value, path=()):
 def same(monitor, as_of=None, **changes):
     """Assert that both engines give one reading, and return it."""
     local, pushed = (read(monitor, compute, as_of, **changes) for compute in ("local", "pushdown"))
-    expected, found = (
-        flat([one.summary, one.kept, {period: tally[:2] for period, tally in one.tallies.items()}])
-        for one in (local, pushed)
-    )
+    expected, found = (flat([one.summary, one.kept, one.tallies]) for one in (local, pushed))
     differences = [
         (path, one, other)
         for path in expected | found

@@ -182,7 +182,7 @@ export function metricTable(view, periods, withBaseline) {
     withBaseline && ["Baseline", (metric) => formatOf(metric)(first.metrics[metric.name].baseline), ".number.muted"],
     withBaseline && [
       "Change",
-      (metric) => metric.better && worsening(first.metrics[metric.name].degradation),
+      (metric) => (metric.better || has(metric.best)) && worsening(first.metrics[metric.name].degradation),
       ".number.optional",
     ],
   ];

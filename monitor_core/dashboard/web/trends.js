@@ -92,8 +92,12 @@ export function modelDrift(view) {
     "Model drift",
     { about, controls: select("drift", "Metric of model drift", options, metric.name) },
     async () => {
-      const worse = (change) => ({ lower: change, higher: -change })[metric.better] ?? Math.abs(change);
-      const degradation = (value, baseline) => (baseline ? worse(value - baseline) / Math.abs(baseline) : null);
+      const worse = (value, baseline) =>
+        has(metric.best)
+          ? Math.abs(value - metric.best) - Math.abs(baseline - metric.best)
+          : ({ lower: value - baseline, higher: baseline - value }[metric.better] ?? Math.abs(value - baseline));
+      const degradation = (value, baseline) =>
+        baseline && !COUNTS.test(metric.name) ? worse(value, baseline) / Math.abs(baseline) : null;
       const [series, estimated] = await Promise.all([
         view.series([metric.name]),
         estimatesOf(view, metric, degradation),

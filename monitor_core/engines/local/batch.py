@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from monitor_core.engines.base import Reading, Request, Tally
+from monitor_core.engines.groups import repeated_ids_note
 from monitor_core.engines.labels import labels_are_in, only_positives, repeated_labels_note
 from monitor_core.engines.local.categorical import CategoricalColumn
 from monitor_core.engines.local.grouping import Cut, Grouping
@@ -18,13 +19,14 @@ from monitor_core.engines.local.layout import Column, Layout, Span, joined
 from monitor_core.engines.local.numeric import NumericColumn
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
-from monitor_core.engines.local.values import categories, numbers
+from monitor_core.engines.local.values import categories, numbers, repeats
 from monitor_core.engines.texts import flag_text
+from monitor_core.privacy.concealment import stored_part
 from monitor_core.summary.columns import ColumnSummary, Kind, Profile, Role
 from monitor_core.summary.groups import Summary, WindowSummary
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.summary.references import KeptGroup, Reference
-from monitor_core.warehouse.arrays import from_texts, to_numpy
+from monitor_core.warehouse.arrays import from_texts, take, to_numpy, whole
 from monitor_core.warehouse.features import Feature
 from monitor_core.warehouse.log import Field
 from monitor_core.windows import Window
@@ -45,7 +47,7 @@ class Job:
 
     @property
     def stored(self) -> KeptGroup | None:
-        return None if self.request.kept is None else self.request.kept.get(self.cut.group, KeptGroup())
+        return None if self.request.kept is None else stored_part(self.request.kept, self.cut.group)
 
     @property
     def keeping(self) -> KeptGroup:
@@ -170,6 +172,15 @@ class Batch:
             notes.append(f"Performance is not measured: {problem}.")
         return problem
 
+    def repeated_ids(self) -> None:
+        """Note the ids that one model has more than once in a window."""
+        source, log = self._source, self._source.log
+        columns = [whole(source.column(one)) for one in (*log.ids, *filter(None, [log.model]))] if log.ids else []
+        for reading in self.readings if columns else ():
+            positions = self._by_time.span(0, reading.summary.window).positions()
+            ids, rows = repeats([take(column, positions) for column in columns], required=len(log.ids))
+            reading.summary.notes += [repeated_ids_note(ids, rows)] if ids else []
+
     def output(self, name: str, role: Role, values: Mapping[Rows, NDArray[Any]]) -> None:
         """Summarise a prediction, score or label column."""
         if role == "score" or self._monitor.task == "regression":
@@ -180,9 +191,7 @@ class Batch:
 
     def feature(self, feature: Feature) -> None:
         name = feature.name
-        fields: dict[Rows, Field] = {
-            rows: found for rows in self.tables if (found := rows.log.table.find(name)) and found.values != "other"
-        }
+        fields: dict[Rows, Field] = {rows: found for rows in self.tables if (found := rows.log.table.feature(name))}
         if feature.kind == "categorical":
             codes, names = categories([(rows.column(found), found.values) for rows, found in fields.items()])
             column = Column(dict(zip(fields, codes, strict=True)), np.int32)

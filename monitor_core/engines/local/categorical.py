@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from monitor_core.engines.local.layout import Column, Span
+from monitor_core.hashing import value_hash
 from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES, Bins, ColumnSummary, Profile
-from monitor_core.summary.references import MOST_HASHES, Reference, value_hash
+from monitor_core.summary.references import MOST_HASHES, Reference
 from monitor_core.warehouse.arrays import Integers, take
 
 

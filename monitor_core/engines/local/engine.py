@@ -14,14 +14,10 @@ from monitor_core.engines.local.frames import frame, table
 from monitor_core.engines.local.layout import Layout, Span
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows, parquet_files
-from monitor_core.engines.redaction import redact
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.warehouse.features import Feature, Features
 from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
-
-# A fetched value with its driver's overhead.
-CELL_BYTES = 12
 
 
 class LocalEngine:
@@ -39,13 +35,13 @@ class LocalEngine:
         readings: list[Reading] = []
         for features in self._batches(logs, periods):
             batch = Batch([Rows(log, self._fields(log, features), periods) for log in logs], requests, now, readings)
-            tasks: list[Callable[[], None]] = [] if readings else [batch.outcomes, *self._output_tasks(batch)]
+            tasks: list[Callable[[], None]] = (
+                [] if readings else [batch.outcomes, batch.repeated_ids, *self._output_tasks(batch)]
+            )
             tasks += [partial(batch.feature, feature) for feature in features]
             count = sum(rows.count for rows in batch.tables)
             spread(tasks, rows=count, memory=self._monitor.memory_bytes, windows=len(requests))
             readings = batch.readings
-            for reading in readings:
-                redact(reading, features)
             if self._functions:
                 self._call_functions(batch)
             for rows in batch.tables:
@@ -78,20 +74,25 @@ class LocalEngine:
 
     def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
         features = self._features.measured
-        queried = [log for log in logs if not parquet_files(log)]
+        queried = [log for log in logs if not parquet_files(log) or log.table.coarsened or log.table.digested]
         # A Python metric gets whole rows, so then nothing is gained by splitting.
         if not queried or not features or self._functions:
             return [features]
         rows = max(sum(log.count(periods) for log in queried), 1)
-        size = max(self._monitor.memory_bytes // (rows * CELL_BYTES) - len(self._log.keys()), len(self._log.keys()), 1)
-        return [features[start : start + size] for start in range(0, len(features), size)]
+        keys = self._log.row_bytes(self._log.keys())
+        room, used, batches = max(self._monitor.memory_bytes // rows - keys, keys), 0, list[list[Feature]]([[]])
+        for feature in features:
+            size = self._log.row_bytes(filter(None, [self._log.table.feature(feature.name)]))
+            if used and used + size > room:
+                batches.append([])
+                used = 0
+            batches[-1].append(feature)
+            used += size
+        return batches
 
     def _fields(self, log: Log, features: Iterable[Feature]) -> list[Field]:
-        found = (log.table.find(feature.name) for feature in features)
-        return [
-            *(field for field in found if field and field.values != "other"),
-            *(log.everything() if self._functions else ()),
-        ]
+        found = filter(None, (log.table.feature(feature.name) for feature in features))
+        return [*found, *log.ids, *(log.everything() if self._functions else ())]
 
     def _output_tasks(self, batch: Batch) -> list[Callable[[], None]]:
         outputs = batch.outputs
@@ -115,4 +116,4 @@ class LocalEngine:
             for outcomes, spans in sides:
                 positions = np.concatenate([np.zeros(0, int), *(span.positions() for span in spans)])
                 rows = frames[spans[0].layout.rows if spans else batch.tables[0]].iloc[positions]
-                outcomes.functions = self._functions.apply(rows, summary)
+                outcomes.functions = self._functions.apply(rows)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor_core.deadlines import checkpoint
 from monitor_core.engines.base import as_frame
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
@@ -39,7 +40,11 @@ def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Fiel
     """These rows with every column that is not excluded, without loading pandas."""
     log, times = rows.log, None if rows.times is None else rows.times[positions]
     fields = log.everything() if only is None else only
-    plain = plain_table(log, {field: take(rows.column(field), positions) for field in fields}, times)
+    taken = {}
+    for field in fields:
+        checkpoint()
+        taken[field] = take(rows.column(field), positions)
+    plain = plain_table(log, taken, times)
     columns = dict(zip(plain.column_names, map(whole, plain.columns), strict=True))
     if log.label and log.label.name in columns and (meaning := log.monitor.labels.missing_means) is not None:
         labels = columns[log.label.name]

@@ -1,6 +1,5 @@
 """A model's predictions, scores and labels as arrays, and their outcomes over any spans."""
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -11,14 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.engines.labels import filled_before, negative_class
+from monitor_core.engines.checksum import DAY_SECONDS, class_weight, hashed, hashed_label
+from monitor_core.engines.labels import check_classes, filled_before, negative_class
 from monitor_core.engines.local import performance
 from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.layout import Column, Span
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import class_codes, numbers
 from monitor_core.engines.texts import text_in_output
-from monitor_core.summary.classes import check_classes
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.warehouse.arrays import Floats, Integers, Mask, look_up, to_numpy
 from monitor_core.warehouse.log import Field
@@ -62,21 +61,20 @@ class Outputs:
         return {name: count for name, count in zip(self.classes, counts, strict=False) if count}
 
     def marks(self, rows: Rows) -> NDArray[np.uint64]:
-        """A number for each row that changes with its label, and differs between rows whose labels might swap."""
-        labels = self.label_values[rows]
-        if self._monitor.task == "regression":
-            given = np.nan_to_num(labels, nan=np.pi).view(np.uint64)
-            given = given ^ (given >> np.uint64(32))
-        else:
-            given = look_up(np.array([*(zlib.crc32(name.encode()) for name in self.classes), 1], np.uint64), labels)
-        identity = np.zeros(rows.count, np.uint64) if rows.times is None else rows.times.astype(np.uint64)
-        for values in self.score_values.values():
-            identity += values[rows].view(np.uint64)
-        if self._monitor.task == "regression":
-            identity += self.prediction_values[rows].view(np.uint64)
-        identity |= np.uint64(1)
-        identity *= given
-        return identity
+        """Each row's term of the checksum."""
+        labels, is_regression = self.label_values[rows], self._monitor.task == "regression"
+        output = self.prediction_values if is_regression else next(iter(self.score_values.values()), {})
+        weights = hashed(output[rows]) + 1 if rows in output else np.ones(rows.count, np.int64)
+        if rows.times is not None:
+            weights += rows.times // 1_000_000 % DAY_SECONDS
+        if is_regression:
+            return (weights * (hashed_label(labels) + 1)).view(np.uint64)
+        names: list[str | None] = [*self.classes, None]
+        predicted = names if rows.log.prediction else [None]
+        table = np.array([class_weight(label, one) for label in names for one in predicted], np.int64)
+        pairs = labels * len(names) + self.prediction_values[rows] if rows.log.prediction else labels
+        marks: NDArray[np.uint64] = (weights * look_up(table, pairs)).view(np.uint64)
+        return marks
 
     def filled(self, rows: Rows) -> Mask:
         """The rows whose wait is over, where no label means `missing_means`."""
@@ -101,7 +99,9 @@ class Outputs:
         for name, values in by_class.items():
             precision = "average_precision" in monitor.measured and name == monitor.positive
             positive = labels == self.classes.index(name)
-            if scores := performance.scores(values, positive, labelled, curves=curves, precision=precision):
+            if scores := performance.scores(
+                values, positive, labelled, curves=curves, precision=precision, sign=monitor.score_sign
+            ):
                 result.scores[name] = scores
         if result.multiclass and result.scores:
             result.class_log_loss = self._class_log_loss(labels, labelled, by_class)
@@ -133,7 +133,7 @@ class Outputs:
         for rows in {rows for values in self.score_values.values() for rows in values} - set(self.prediction_values):
             scores = np.array([values[rows] for values in self.score_values.values()])
             if monitor.task == "binary":
-                codes = np.where(scores[0] >= monitor.threshold, place[monitor.positive], place[negative])
+                codes = np.where(monitor.predicts_positive(scores[0]), place[monitor.positive], place[negative])
             else:
                 codes = np.array([place[name] for name in self.score_values])[scores.argmax(axis=0)]
             self.prediction_values[rows] = np.where(np.isfinite(scores).all(axis=0), codes, place[None]).astype(

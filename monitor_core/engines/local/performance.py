@@ -9,6 +9,7 @@ from monitor_core.summary.outcomes import (
     CALIBRATION_BINS,
     CURVE_POINTS,
     PROBABILITY_FLOOR,
+    ROUNDING,
     Confusion,
     Errors,
     Scores,
@@ -26,7 +27,11 @@ def confusion(labels: Integers, predictions: Integers, classes: Sequence[str]) -
     return Confusion([classes[code] for code in present.tolist()], counts[np.ix_(present, present)].tolist())
 
 
-def scores(values: Floats, positive: Mask, usable: Mask, *, curves: bool, precision: bool) -> Scores | None:
+def scores(
+    values: Floats, positive: Mask, usable: Mask, *, curves: bool, precision: bool, sign: int = 1
+) -> Scores | None:
+    """With a `sign` of -1 low scores are positive, and the positive class's probability is 1 - score."""
+    values = values if sign > 0 else -values
     usable = usable & np.isfinite(values)
     positives, negatives = values.compress(positive & usable), values.compress(~positive & usable)
     if not len(positives) and not len(negatives):
@@ -37,17 +42,19 @@ def scores(values: Floats, positive: Mask, usable: Mask, *, curves: bool, precis
     tied = positives[negatives.take(below, mode="clip") == positives] if len(negatives) else positives[:0]
     ties = int((negatives.searchsorted(tied, "right") - negatives.searchsorted(tied)).sum())
     sides = [side for side in (positives, negatives) if len(side)]
-    in_range = all(side[0] >= 0 and side[-1] <= 1 for side in sides)
+    offset = float(sign < 0)
+    in_range = all(side[0] + offset >= -ROUNDING and side[-1] + offset <= 1 + ROUNDING for side in sides)
     result = Scores(len(positives), len(negatives), int(below.sum()) + ties / 2, in_range)
     if in_range:
-        result.log_loss = log_loss(positives) - float(np.log1p(-_kept_inside(negatives)).sum())
-        result.squared_error = float(np.square(1 - positives).sum() + np.square(negatives).sum())
+        hit, miss = ((side + offset).clip(0, 1) for side in (positives, negatives))
+        result.log_loss = log_loss(hit) - float(np.log1p(-_kept_inside(miss)).sum())
+        result.squared_error = float(np.square(1 - hit).sum() + np.square(miss).sum())
+        result.calibration = _calibration(hit, miss) if curves else []
     if precision and len(positives):
         hits = len(positives) - positives.searchsorted(positives)
         result.average_precision = float(np.mean(hits / (hits + len(negatives) - below)))
     if curves:
-        result.roc = _roc(positives, negatives, sides)
-        result.calibration = _calibration(positives, negatives) if in_range else []
+        result.roc = [(sign * level, false, true) for level, false, true in _roc(positives, negatives, sides)]
     return result
 
 

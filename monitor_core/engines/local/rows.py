@@ -15,7 +15,7 @@ from monitor_core.windows import Window
 
 def parquet_files(log: Log) -> ParquetFiles | None:
     """The log's files, if its columns can be read from them one at a time."""
-    files = log.warehouse.parquet.get(log.table.relation) if isinstance(log.warehouse, Embedded) else None
+    files = log.warehouse.parquet(log.table.relation) if isinstance(log.warehouse, Embedded) else None
     return None if files is None or any(log.table.find(name) for name in files.locators) else files
 
 

@@ -1,6 +1,5 @@
 """Arrow columns of any type as the two things that get measured: floats, and codes for text."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor_core.privacy.recognition import shape_of
 from monitor_core.summary.classes import class_name
 from monitor_core.warehouse.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
 from monitor_core.warehouse.base import NO_VALUE, ValueType, plain_type
@@ -45,7 +45,7 @@ def numbers(column: pa.ChunkedArray) -> Numbers:
     if not unreadable.any():
         return Numbers(values)
     example = text[int(codes[unreadable.argmax()])].as_py()[:20]
-    return Numbers(values, unreadable, re.sub(r"[^\W\d]", "x", re.sub(r"\d", "9", example)))
+    return Numbers(values, unreadable, shape_of(example))
 
 
 def categories(columns: Sequence[tuple[pa.ChunkedArray, ValueType]]) -> Categories:
@@ -72,6 +72,29 @@ def class_codes(column: pa.ChunkedArray) -> tuple[Integers, list[str | None]]:
     used = np.bincount(codes, minlength=len(names)).tolist()
     classes = [class_name(name) if rows else "" for name, rows in zip(names.to_pylist(), used, strict=False)]
     return codes, [*(name or None for name in classes), None]
+
+
+def repeats(columns: Sequence[pa.Array], *, required: int) -> tuple[int, int]:
+    """How many keys occur more than once, and in how many extra rows. A row that lacks a `required` part has no key."""
+    first = columns[0]
+    if (
+        pa.types.is_integer(first.type)
+        and not first.null_count
+        and (np.diff(to_numpy(first).astype(np.int64)) > 0).all()
+    ):
+        return 0, 0
+    keys, has_key = np.zeros(len(first), np.int64), np.ones(len(first), bool)
+    for at, column in enumerate(columns):
+        encoded = _encoded(pa.chunked_array([column]))
+        if at < required:
+            has_key &= ~to_mask(column.is_null(nan_is_null=True))
+        earlier = np.unique(keys, return_inverse=True)[1] if at > 1 else keys
+        keys = earlier * (len(encoded.dictionary) + 1) + to_numpy(
+            encoded.indices.cast(pa.int64()), len(encoded.dictionary)
+        )
+    ordered = np.sort(keys[has_key])
+    extra = ordered[1:][ordered[1:] == ordered[:-1]]
+    return len(np.unique(extra)), len(extra)
 
 
 def _encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:

@@ -8,8 +8,9 @@ from functools import partial
 from monitor_core.engines.pushdown.plan import Measured, Part, Plan
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, FIRST_PERIOD, Scan
 from monitor_core.engines.pushdown.values import respelled
+from monitor_core.hashing import value_hash
 from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES, Bins, Profile
-from monitor_core.summary.references import MOST_HASHES, Reference, value_hash
+from monitor_core.summary.references import MOST_HASHES, Reference
 
 MOST_FETCHED = 1_000_000
 """Distinct values from one query, where they must be matched with a baseline that the warehouse cannot see."""

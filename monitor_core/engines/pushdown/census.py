@@ -7,10 +7,13 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from monitor_core.engines.base import Tally
+from monitor_core.engines.checksum import class_weight
 from monitor_core.engines.pushdown.outputs import Outputs
 from monitor_core.engines.pushdown.scope import Scan, Scope
-from monitor_core.engines.pushdown.values import dialect_of, finite, number, text, unreadable_time
+from monitor_core.engines.pushdown.values import dialect_of, finite, number, respelled, text, unreadable_time
 from monitor_core.errors import DataError
+from monitor_core.privacy.rules import time_for_error
+from monitor_core.summary.classes import class_name
 from monitor_core.summary.outcomes import PROBABILITY_FLOOR, Confusion
 from monitor_core.warehouse.log import Log
 
@@ -53,12 +56,12 @@ class Census:
 
     def __init__(self, scope: Scope, outputs: Outputs, *, classes: bool = True) -> None:
         def select(log: Log) -> list[str]:
-            named = classes and not outputs.is_regression
-            by_class = named and log.monitor.task == "multiclass" and log.scores
+            named = not outputs.is_regression
+            by_class = classes and log.monitor.task == "multiclass" and log.scores
             own = [finite(log, one) for one in log.scores.values()]
             return [
                 outputs.label(log) if named else text(log, None),
-                outputs.prediction(log) if named else text(log, None),
+                outputs.prediction(log) if named and (classes or log.prediction) else text(log, None),
                 text(log, log.version if classes else None),
                 outputs.labelled(log),
                 dialect_of(log).sql("CAST(__mark__ AS BIGINT)", mark=outputs.mark(log)),
@@ -71,14 +74,15 @@ class Census:
         def query(scan: Scan) -> str:
             return scan.dialect.sql(_CENSUS, rows=scan.rows(_NAMES, select, labels=True))
 
+        self._source = scope.source
         self._cells: defaultdict[tuple[int, int], list[Cell]] = defaultdict(list)
         for cell in map(Cell._make, scope.ask(query)):
             if cell.unreadable_time and (stamps := scope.source.timestamps):
                 # The local reader knows what to advise.
                 stamps.read(pa.chunked_array([[cell.unreadable_time]]))
                 raise DataError(
-                    f"The warehouse cannot read the timestamp {cell.unreadable_time[:40]!r} in {stamps.name!r}. "
-                    "Convert it in source.query."
+                    f"The warehouse cannot read the timestamp {time_for_error(cell.unreadable_time)} in "
+                    f"{stamps.name!r}. Convert it in source.query."
                 )
             self._cells[cell.group, cell.bucket].append(cell)
 
@@ -91,8 +95,20 @@ class Census:
         return Counter({group: sum(cell.rows for cell in self.cells([group], buckets)) for group in groups})
 
     def tally(self, groups: Iterable[int], buckets: Sequence[int]) -> Tally:
-        counts = [(cell.rows, cell.labelled, cell.checksum) for cell in self.cells(groups, buckets)]
+        counts = [
+            (cell.rows, cell.labelled, cell.checksum * self._weight(cell)) for cell in self.cells(groups, buckets)
+        ]
         return Tally(*(sum(column) % 2**64 for column in zip(*counts, strict=True)))
+
+    def _weight(self, cell: Cell) -> int:
+        """Without `classes`, the cell has them as the warehouse spells them."""
+        if self._source.monitor.task == "regression":
+            return 1
+        label, prediction = (
+            class_name(respelled(value) if field.values == "number" else value) or None if field and value else None
+            for field, value in ((self._source.label, cell.label), (self._source.prediction, cell.prediction))
+        )
+        return class_weight(label, prediction)
 
 
 def confusion(cells: Iterable[Cell]) -> Confusion | None:

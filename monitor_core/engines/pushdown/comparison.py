@@ -8,6 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from monitor_core.engines.base import Reading, Request
+from monitor_core.engines.groups import repeated_ids_note
 from monitor_core.engines.labels import labels_are_in, only_positives, repeated_labels_note
 from monitor_core.engines.local.values import numbers
 from monitor_core.engines.pushdown.categorical import summarize_categorical
@@ -17,10 +18,11 @@ from monitor_core.engines.pushdown.numeric import summarize_numeric
 from monitor_core.engines.pushdown.outputs import Outputs
 from monitor_core.engines.pushdown.plan import Measured, Part, Plan
 from monitor_core.engines.pushdown.residuals import summarize_errors
-from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, TABLE, Column, Fetch, Scan, Scope
+from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, TABLE, Column, Fetch, Scan, Scope, among, rows_of
 from monitor_core.engines.pushdown.scores import summarize_scores
-from monitor_core.engines.pushdown.values import number, respelled, text, unreadable
+from monitor_core.engines.pushdown.values import dialect_of, number, respelled, text, unreadable
 from monitor_core.engines.texts import flag_text, text_in_output
+from monitor_core.privacy.concealment import stored_part
 from monitor_core.summary.columns import Kind, Role
 from monitor_core.summary.groups import Group, Summary, WindowSummary
 from monitor_core.summary.outcomes import Outcomes
@@ -30,6 +32,11 @@ from monitor_core.warehouse.log import Field, Log
 
 _UNREADABLE = """
 SELECT g, col, side, COUNT(*) AS n, MIN(v) AS example FROM __rows__ AS r WHERE v IS NOT NULL GROUP BY g, col, side"""
+
+
+_REPEATED = """
+SELECT COUNT(*) AS ids, CAST(SUM(n) AS BIGINT) AS total
+FROM (SELECT COUNT(*) AS n FROM __rows__ AS r WHERE __counted__ GROUP BY {keys} HAVING COUNT(*) > 1) AS r"""
 
 
 class Comparison:
@@ -64,6 +71,7 @@ class Comparison:
 
     def measure(self, features: Sequence[Feature]) -> None:
         plan, outputs = self.plan, self.outputs
+        self._note_repeated_ids()
         columns = [*map(self._feature, features), *self._outputs()]
         numeric = [column for kind, column in columns if kind == "numeric"]
         summarize_numeric(plan, numeric)
@@ -74,9 +82,21 @@ class Comparison:
         elif self._log.label:
             summarize_scores(plan, outputs)
 
+    def _note_repeated_ids(self) -> None:
+        log, scope = self._log, self.scope
+        if not log.ids:
+            return
+        keys = [*(text(log, one) for one in log.ids), text(log, log.model)]
+        names = [f"c{at}" for at in range(1, len(keys) + 1)]
+        counted = " AND ".join([among("c0", scope.sides[CURRENT]), *(f"{name} IS NOT NULL" for name in names[:-1])])
+        rows = log.select([scope.bucket_of(log), *keys], [scope.request.window], labels=False)
+        query = dialect_of(log).sql(_REPEATED.format(keys=", ".join(names)), rows=f"({rows})", counted=counted)
+        for ids, total in rows_of(scope.fetch(log.warehouse, query)):
+            self.reading.summary.notes += [repeated_ids_note(ids, total - ids)] if ids else []
+
     def _part(self, group: Group, number: int, waiting: frozenset[int]) -> Part:
         request, sides = self.scope.request, self.scope.sides
-        stored = None if request.kept is None else request.kept.get(group, KeptGroup())
+        stored = None if request.kept is None else stored_part(request.kept, group)
         summary = Summary(group, self._outcomes(number, sides[CURRENT], frozenset()), Outcomes(0))
         part = Part(number, summary, stored, request.keep, KeptGroup(summary.current))
         if stored:
@@ -121,8 +141,7 @@ class Comparison:
         return problem
 
     def _feature(self, feature: Feature) -> tuple[Kind, Measured]:
-        found = {log: log.table.find(feature.name) for log in self.scope.logs}
-        fields = {log: field for log, field in found.items() if field and field.values != "other"}
+        fields = {log: field for log in self.scope.logs if (field := log.table.feature(feature.name))}
         as_kind = number if feature.kind == "numeric" else text
         return feature.kind, self._column(feature.name, "feature", _of(as_kind, fields), fields)
 

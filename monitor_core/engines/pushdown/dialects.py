@@ -27,6 +27,8 @@ class Dialect:
     """`{}` as text that sorts and compares by code point."""
     iso_time: str | None = None
     """The instant that the ISO text `{}` spells, in the session's zone if it has no offset."""
+    epoch: str = "UNIX_SECONDS({})"
+    """The seconds from 1970 to the instant `{}`."""
     hashed_item: str = "{}"
     float_as_text: str | None = None
     random: str | None = "RAND()"
@@ -107,6 +109,7 @@ DIALECTS = {
             "CAST(HASH({items}) >> 1 AS BIGINT)",
             '(CAST({} AS VARCHAR) COLLATE "binary")',
             iso_time="TRY_CAST({} AS TIMESTAMPTZ)",
+            epoch="EPOCH_US({}) / 1e6",
             random=None,
             always_exact=True,
         ),
@@ -116,6 +119,7 @@ DIALECTS = {
             "HASHTEXTEXTENDED(CAST(ROW({items}) AS TEXT), 0)",
             '(CAST({} AS TEXT) COLLATE "C")',
             iso_time="CAST({} AS TIMESTAMPTZ)",
+            epoch="EXTRACT(EPOCH FROM {})",
             number="'{}'::FLOAT8",
             random=None,
             nul="NULL",
@@ -141,6 +145,7 @@ DIALECTS = {
             "CAST({} AS VARCHAR)",
             iso_time="COALESCE(TRY(FROM_ISO8601_TIMESTAMP_NANOS(REPLACE({0}, ' ', 'T'))), "
             "TRY_CAST({0} AS TIMESTAMP(9) WITH TIME ZONE))",
+            epoch="TO_UNIXTIME({})",
             hashed_item="CAST({} AS VARCHAR)",
             # A cast would give 1.5E0.
             float_as_text="FORMAT('%s', {})",
@@ -153,6 +158,7 @@ DIALECTS = {
             "HASH({items})",
             "COLLATE(CAST({} AS VARCHAR), '')",
             random="UNIFORM(0::FLOAT, 1::FLOAT, RANDOM(0))",
+            epoch="DATE_PART(EPOCH_SECOND, {})",
             number="'{}'::FLOAT",
             infinity="inf",
             most_numbers=25_000,

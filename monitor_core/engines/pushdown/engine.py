@@ -12,10 +12,9 @@ from monitor_core.engines.pushdown.comparison import Comparison
 from monitor_core.engines.pushdown.outputs import Outputs
 from monitor_core.engines.pushdown.samples import call_functions, draw_rows
 from monitor_core.engines.pushdown.scope import TABLE, Scope, among
-from monitor_core.engines.redaction import redact
 from monitor_core.warehouse.base import Warehouse
 from monitor_core.warehouse.features import Features
-from monitor_core.warehouse.log import Log
+from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
 # Each period adds a branch to one expression, and Trino compiles that to a method of bounded size.
@@ -46,10 +45,12 @@ class PushdownEngine:
             tallies |= {period: census.tally([0], scope.buckets.of(period)) for period in scope.periods}
         return tallies
 
-    def sample(self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None) -> Sample:
+    def sample(
+        self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None, only: Sequence[Field] | None = None
+    ) -> Sample:
         scope = self._scope(log, periods or [Window(now, now)])
         buckets = [one for period in scope.periods for one in scope.buckets.of(period)] if log.is_source else [TABLE]
-        table = draw_rows(scope, Outputs(self._monitor, [log], now), log, buckets, limit).table
+        table = draw_rows(scope, Outputs(self._monitor, [log], now), log, buckets, limit, only).table
         if limit is None or table.num_rows < limit:
             return Sample(table, table.num_rows, self._monitor)
         rows = log.select([scope.bucket_of(log)], scope.periods, labels=False)
@@ -72,7 +73,6 @@ class PushdownEngine:
         comparison, features = Comparison(self._log, request, now, _fetch), self._features
         comparison.measure(features.measured)
         reading = comparison.reading
-        redact(reading, features.measured)
         if self._functions:
             call_functions(comparison.plan, comparison.outputs, self._functions)
         features.describe(reading.summary, self._monitor.output_roles)

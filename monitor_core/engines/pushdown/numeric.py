@@ -11,10 +11,10 @@ import numpy as np
 from monitor_core.engines.pushdown.plan import Measured, Part, Plan
 from monitor_core.engines.pushdown.ranks import Ranked, Wanted, find_ranks
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Scan, among
-from monitor_core.engines.pushdown.values import LARGEST
 from monitor_core.summary.bins import edges_from, tail_cuts
 from monitor_core.summary.columns import PERCENTILES, Bins, Profile
 from monitor_core.summary.references import GRID_POINTS, Reference
+from monitor_core.warehouse.base import LARGEST
 
 HUGE = 1e140
 """Squares of values past this could overflow, which is an error in some warehouses, so they are summed apart."""

@@ -1,14 +1,23 @@
 """A model's predictions, scores and labels as SQL."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.engines.labels import filled_before, negative_class
+from monitor_core.engines import checksum
+from monitor_core.engines.labels import check_classes, filled_before, negative_class
 from monitor_core.engines.pushdown.grouping import Keys
-from monitor_core.engines.pushdown.values import bound, dialect_of, finite, moment, number, text
-from monitor_core.summary.classes import check_classes, class_name
+from monitor_core.engines.pushdown.values import bound, dialect_of, finite, moment, number, second_of_day, text
+from monitor_core.summary.classes import class_name
 from monitor_core.warehouse.log import Field, Log
+
+_PRODUCT = f"__x__ * {checksum.MULTIPLIER!r}e0"
+_HASHED = f"""CASE WHEN ABS(__x__) > {1 / checksum.LARGEST!r} AND ABS(__x__) < {checksum.LARGEST:e}
+  THEN CAST(FLOOR(({_PRODUCT} - FLOOR({_PRODUCT})) * {checksum.STEPS}) AS BIGINT) ELSE 0 END"""
+_INVERTED = (
+    f"CASE WHEN ABS(__x__) < 1 AND ABS(__x__) > {1 / checksum.LARGEST!r} THEN {math.e!r}e0 / __x__ ELSE __x__ END"
+)
 
 
 class Outputs:
@@ -61,11 +70,17 @@ class Outputs:
         )
 
     def mark(self, log: Log) -> str:
-        """A number for each row that changes with its label, and differs between rows whose labels might swap."""
+        """Each row's term of the checksum. For a classifier it still lacks the weight of its classes."""
         if not (log.label and log.is_source):
             return "0"
-        identity = [log.time, *log.scores.values(), log.prediction if self.is_regression else None]
-        return dialect_of(log).hash([self._given(log), *(one.sql for one in identity if one)])
+        dialect, output = (
+            dialect_of(log),
+            log.prediction if self.is_regression else next(iter(log.scores.values()), None),
+        )
+        weight = f"(1 + {dialect.sql(_HASHED, x=number(log, output)) if output else 0} + {second_of_day(log)})"
+        if not self.is_regression:
+            return weight
+        return f"{weight} * (1 + {dialect.sql(_HASHED, x=dialect.sql(_INVERTED, x=self.label(log)))})"
 
     def prediction(self, log: Log) -> str:
         if self.is_regression:
@@ -77,7 +92,8 @@ class Outputs:
         if monitor.task == "binary":
             ((positive, score),) = scores.items()
             threshold, negative = dialect.double(monitor.threshold), dialect.text(self._negative)
-            chosen = f"CASE WHEN {score} >= {threshold} THEN {positive} ELSE {negative} END"
+            reaches = ">=" if monitor.score_sign > 0 else "<="
+            chosen = f"CASE WHEN {score} {reaches} {threshold} THEN {positive} ELSE {negative} END"
         else:
             best = f"GREATEST({', '.join(scores.values())})"
             chosen = f"CASE {best} {' '.join(f'WHEN {score} THEN {name}' for name, score in scores.items())} END"

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Column, Scan, Scope, rows_of
-from monitor_core.engines.pushdown.values import LARGEST, draw
+from monitor_core.engines.pushdown.values import draw
 from monitor_core.summary.bins import interpolate, rank_of
 from monitor_core.warehouse.arrays import Floats, Integers, to_numpy
+from monitor_core.warehouse.base import LARGEST
 
 MOST_SORTED = 1_000_000
 """Past this many values on one side, a distributed engine ranks a sample, since it would sort them on one worker."""

@@ -9,8 +9,9 @@ from monitor_core.engines.pushdown.outputs import Outputs
 from monitor_core.engines.pushdown.plan import Part, Plan
 from monitor_core.engines.pushdown.ranks import Ranked, Wanted, find_ranks
 from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Column, Scan, among
-from monitor_core.engines.pushdown.values import LARGEST, dialect_of
+from monitor_core.engines.pushdown.values import dialect_of
 from monitor_core.summary.outcomes import CURVE_POINTS, Errors
+from monitor_core.warehouse.base import LARGEST
 from monitor_core.warehouse.log import Log
 
 _BY_RANK = {"median_absolute_error", "mad"}

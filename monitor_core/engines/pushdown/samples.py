@@ -18,8 +18,8 @@ from monitor_core.warehouse.log import Field, Log
 
 MOST_SAMPLED = 200_000
 """Rows on each side for Python metrics."""
-# A value as Arrow and as pandas hold it.
-_CELL_BYTES = 50
+# Of a row, in Arrow and in pandas.
+_COPIES = 4
 
 
 class Drawn(NamedTuple):
@@ -30,8 +30,15 @@ class Drawn(NamedTuple):
     groups: list[Integers]
 
 
-def draw_rows(scope: Scope, outputs: Outputs, log: Log, buckets: Sequence[int], limit: int | None) -> Drawn:
-    fields = log.everything()
+def draw_rows(
+    scope: Scope,
+    outputs: Outputs,
+    log: Log,
+    buckets: Sequence[int],
+    limit: int | None,
+    only: Sequence[Field] | None = None,
+) -> Drawn:
+    fields = log.everything() if only is None else list(dict.fromkeys([*only, *filter(None, [log.time])]))
     expressions = [*(_filled(log, one, outputs) for one in fields), scope.bucket_of(log), *scope.groups(log)]
     periods = [period for period in scope.periods if set(buckets) & set(scope.buckets.of(period))]
     rows = log.select([*expressions, draw(log)], periods)
@@ -61,7 +68,7 @@ def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
     for main in (CURRENT, BASELINE) if scope.request.kept is None else (CURRENT,):
         buckets = [one for one in scope.sides[main] if one not in plan.waiting]
         log = scope.logs[-1 if TABLE in buckets else 0]
-        limit = min(MOST_SAMPLED, max(monitor.memory_bytes // (_CELL_BYTES * len(log.everything())), 1))
+        limit = min(MOST_SAMPLED, max(monitor.memory_bytes // (_COPIES * log.row_bytes(log.everything())), 1))
         drawn = draw_rows(scope, outputs, log, buckets, limit)
         frame = as_frame(drawn.table, monitor)
         for part in plan.parts:
@@ -69,5 +76,5 @@ def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
             for side, outcomes in part.outcomes().items():
                 if min(side, BASELINE) == main and (side == main or functions.need_history):
                     rows = frame[inside & np.isin(drawn.buckets, scope.sides[side])]
-                    outcomes.functions = functions.apply(rows, part.summary)
+                    outcomes.functions = functions.apply(rows)
                     outcomes.approximate |= set(outcomes.functions) if len(frame) == limit else set()

@@ -11,14 +11,15 @@ from monitor_core.engines.pushdown import ranks
 from monitor_core.engines.pushdown.outputs import Outputs
 from monitor_core.engines.pushdown.plan import Plan
 from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Column, Scan
-from monitor_core.engines.pushdown.values import LARGEST, number
-from monitor_core.summary.outcomes import CALIBRATION_BINS, CURVE_POINTS, PROBABILITY_FLOOR, Scores
+from monitor_core.engines.pushdown.values import number
+from monitor_core.summary.outcomes import CALIBRATION_BINS, CURVE_POINTS, PROBABILITY_FLOOR, ROUNDING, Scores
+from monitor_core.warehouse.base import LARGEST
 from monitor_core.warehouse.log import Log
 
 _BY_RANK = {"rocauc", "modelgini", "average_precision"}
 _CURVE_SIDE = CURVE_POINTS // 2
 _EDGES = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1].tolist()
-_BIN = f"CASE {' '.join(f'WHEN v <= {edge!r}e0 THEN {at}' for at, edge in enumerate(_EDGES))} ELSE {len(_EDGES)} END"
+_BIN = f"CASE {' '.join(f'WHEN p <= {edge!r}e0 THEN {at}' for at, edge in enumerate(_EDGES))} ELSE {len(_EDGES)} END"
 # Scores that are within 0.01% of each other, or whose distances from 1 are, share a cell.
 _COARSE = """CASE WHEN v = 0 OR v = 1 THEN 1e8 + v WHEN v < 0 THEN 2e8 + FLOOR(LN(-v) * 1e4)
   WHEN v > 0.5 AND v < 1 THEN 3e8 + FLOOR(LN(1 - v) * 1e4) ELSE FLOOR(LN(v) * 1e4) END"""
@@ -44,9 +45,9 @@ FROM (
       FROM (
         SELECT g, col, side AS lane, v AS score, {{cell}} AS cell, {_BIN} AS bin,
           CASE WHEN own = col + {{first}} THEN 1 ELSE 0 END AS hit,
-          CASE WHEN v < 1e-150 THEN 0 ELSE LEAST(v, 1) END AS chance,
-          LEAST(GREATEST(v, {PROBABILITY_FLOOR}), {1 - PROBABILITY_FLOOR}e0) AS inside
-        FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}
+          CASE WHEN p < 1e-150 THEN 0 ELSE LEAST(p, 1) END AS chance,
+          LEAST(GREATEST(p, {PROBABILITY_FLOOR}), {1 - PROBABILITY_FLOOR}e0) AS inside
+        FROM (SELECT r.*, v + {{offset}} AS p FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}) AS r
       ) AS r GROUP BY g, col, lane, bin, cell
     ) AS r
   ) AS r
@@ -81,7 +82,8 @@ def summarize_scores(plan: Plan, outputs: Outputs) -> None:
         columns = [Column(partial(_score, name), skipped=plan.waiting) for name in names]
         rows = scan.by_side(scan.long(columns, {"own": own}, "own IS NOT NULL"), periods=True)
         is_large = plan.most_rows > ranks.MOST_SORTED and not scan.dialect.always_exact
-        template = _SCORES.format(cell=_COARSE if is_large else "v", first=outputs.scored.index(names[0]))
+        first, offset = outputs.scored.index(names[0]), int(monitor.score_sign < 0)
+        template = _SCORES.format(cell=_COARSE if is_large else "v", first=first, offset=offset)
         return scan.dialect.sql(template, rows=rows)
 
     for names in plan.scope.batches(outputs.scored):
@@ -91,24 +93,29 @@ def summarize_scores(plan: Plan, outputs: Outputs) -> None:
         for (group, column, side), pieces in sorted(found.items()):
             if result := outcomes.get(group, {}).get(side):
                 precision = "average_precision" in monitor.measured and names[column] == monitor.positive
-                result.scores[names[column]] = _scores(pieces, curves=side < FIRST_PERIOD, precision=precision)
+                result.scores[names[column]] = _scores(
+                    pieces, curves=side < FIRST_PERIOD, precision=precision, sign=monitor.score_sign
+                )
                 result.approximate |= _BY_RANK if any(piece.merged for piece in pieces) else set()
 
 
 def _score(name: str, log: Log) -> str:
-    return number(log, log.scores.get(name))
+    """Turned so that high is positive."""
+    score = number(log, log.scores.get(name))
+    return score if log.monitor.score_sign > 0 else f"(-{score})"
 
 
-def _scores(pieces: Sequence[_Piece], *, curves: bool, precision: bool) -> Scores:
+def _scores(pieces: Sequence[_Piece], *, curves: bool, precision: bool, sign: int) -> Scores:
     positives, negatives = sum(one.positives for one in pieces), sum(one.negatives for one in pieces)
-    in_range = all(one.low >= 0 and one.high <= 1 for one in pieces)
+    in_range = all(one.low + (sign < 0) >= -ROUNDING and one.high + (sign < 0) <= 1 + ROUNDING for one in pieces)
     result = Scores(positives, negatives, float(sum(one.concordant for one in pieces)), in_range)
     if in_range:
         result.log_loss, result.squared_error = sum(one.loss for one in pieces), sum(one.squared for one in pieces)
     if precision and positives:
         result.average_precision = sum(one.precisions for one in pieces) / positives
     if curves:
-        result.roc = _roc(sorted((one for one in pieces if one.point is not None), key=lambda one: one.low), result)
+        points = sorted((one for one in pieces if one.point is not None), key=lambda one: one.low)
+        result.roc = [(sign * level, false, true) for level, false, true in _roc(points, result)]
         for at in range(CALIBRATION_BINS if in_range else 0):
             inside = [one for one in pieces if one.bin == at]
             hits, total = sum(one.positives for one in inside), float(sum(one.total for one in inside))

@@ -6,14 +6,12 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from monitor_core.engines.checksum import DAY_SECONDS
 from monitor_core.engines.local.values import NUMBER, categories
 from monitor_core.engines.pushdown.dialects import DIALECTS, Dialect
 from monitor_core.errors import ConfigError
-from monitor_core.warehouse.base import NO_VALUE
+from monitor_core.warehouse.base import LARGEST, NO_VALUE
 from monitor_core.warehouse.log import Field, Log
-
-LARGEST = "1.7976931348623157e308"
-"""NaN is above this in some warehouses and unordered in the others, so `ABS(v) <= LARGEST` is false for it in all."""
 
 _WRITTEN_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)", re.IGNORECASE)
 
@@ -107,6 +105,22 @@ def moment(log: Log) -> str:
     if dialect.name == "duckdb":
         return f"CAST(TRY_STRPTIME({written}, {dialect.text(stamps.format)}) AS TIMESTAMPTZ)"
     return dialect.parsed_time(written, stamps.format)
+
+
+def second_of_day(log: Log) -> str:
+    """On the clock of `Timestamps.micros`."""
+    stamps, dialect = log.timestamps, dialect_of(log)
+    if stamps is None or stamps.encoding == "date":
+        return "0"
+    if stamps.encoding == "local time":
+        seconds = "EXTRACT(HOUR FROM __x__) * 3600 + EXTRACT(MINUTE FROM __x__) * 60 + EXTRACT(SECOND FROM __x__)"
+        seconds = dialect.sql(seconds, x=stamps.sql)
+    elif stamps.encoding == "epoch":
+        seconds = f"{finite(log, log.time)} / {dialect.double(stamps.ticks_per_second)}"
+    else:
+        seconds = dialect.epoch.format(moment(log))
+    template = f"COALESCE(MOD(MOD(CAST(FLOOR(__x__) AS BIGINT), {DAY_SECONDS}) + {DAY_SECONDS}, {DAY_SECONDS}), 0)"
+    return dialect.sql(template, x=f"({seconds})")
 
 
 def unreadable_time(log: Log) -> str:

@@ -6,6 +6,8 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
+from monitor_core.store.migrations.contents import upgrade_contents
+
 
 def configuration(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
@@ -13,6 +15,9 @@ def configuration(connection: Connection) -> Config:
     return config
 
 
-def upgrade(connection: Connection) -> None:
-    """Apply what is missing, inside the caller's transaction."""
+def upgrade(connection: Connection, revision: str | None = None) -> None:
+    """Apply what is missing since that revision, inside the caller's transaction."""
     command.upgrade(configuration(connection), "head")
+    # Contents are mended by the product's own code, which knows only the newest tables.
+    if revision == "0001":
+        upgrade_contents(connection)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text, true
 
 from monitor_core.store.schema.base import Id, Instant, SegmentText, UserText, metadata
 
@@ -62,6 +62,7 @@ incidents = Table(
     Column("muted_until", Instant),
     Column("tolerated", Boolean, nullable=False),
     Column("heard", JSON, nullable=False),
+    Column("untold", JSON(none_as_null=True)),
     Index("driftline_incidents_ix", "monitor", "state"),
 )
 
@@ -114,4 +115,5 @@ outages = Table(
     Column("failed_until", Instant, nullable=False),
     Column("announced_at", Instant, nullable=False),
     Column("has_run_since", Boolean, nullable=False),
+    Column("is_announced", Boolean, nullable=False, server_default=true()),
 )

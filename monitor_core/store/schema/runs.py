@@ -53,6 +53,9 @@ monitors = Table(
     Column("source_key", Text, nullable=False),
     Column("feature_types", JSON, nullable=False),
     Column("updated_at", Instant, nullable=False),
+    # No window that ends by then has been missed. It lags behind ran_until after a run by hand that left a gap.
+    Column("filled_until", Instant),
+    Column("privacy", JSON, nullable=False, server_default="{}"),
 )
 
 

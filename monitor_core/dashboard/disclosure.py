@@ -1,54 +1,27 @@
-"""What may leave the store. It holds rare values, and older runs may hold those of a column redacted since."""
+"""Applies a monitor's privacy rules to what leaves the store, which may date from before a column was hidden."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import sqlalchemy as sa
 
 from monitor_core.dashboard.records import Json, Record
 from monitor_core.metrics.curves import OTHER
-from monitor_core.metrics.measuring import REDACTED
-from monitor_core.metrics.registry import BUILT_IN
-from monitor_core.store.schema.runs import measurements, runs
+from monitor_core.store.schema.runs import measurements
 from monitor_core.summary.columns import QUOTABLE_COUNT, ColumnSummary
-from monitor_core.summary.explanations import Explanation, Hotspot
-from monitor_core.summary.groups import Segment, Summary
+from monitor_core.summary.explanations import Explanation
+from monitor_core.summary.groups import Group, Segment, Summary
 
 RARE = "(rare value)"
 SHOWN_VALUES = 30
 
-REVEALING = frozenset(metric.name for metric in BUILT_IN if metric.reveals_values)
-
 
 @dataclass
-class Privacy:
-    """The rules for one monitor."""
+class Disclosure:
+    """What the rules come to for one monitor's stored runs."""
 
     record: Record
     _segments: dict[int, list[Segment]] = field(default_factory=dict)
-
-    @cached_property
-    def redacted(self) -> set[str]:
-        columns = (column for summary in self.record.newest_summaries for column in summary.columns.values())
-        return {*self.record.outline["redact"], *(column.name for column in columns if column.redacted)}
-
-    @cached_property
-    def once_open(self) -> set[str]:
-        """The redacted columns that some stored run did not redact."""
-        listed = runs.c.provenance["definition", "columns", "redact"].as_string()
-        query = sa.select(listed).where(runs.c.monitor == self.record.name).distinct()
-        # As written, `redact` is a list or a single name.
-        earlier = [text or "" for text in self.record.connection.scalars(query)]
-        lists = [json.loads(text) if text.startswith('["') else [text] for text in earlier]
-        return {name for name in self.record.outline["redact"] if not all(name in names for names in lists)}
-
-    def column(self, column: ColumnSummary) -> ColumnSummary:
-        return replace(column, redacted=True).withheld() if column.name in self.redacted else column
-
-    def withholds(self, column: str | None, metric: str) -> bool:
-        return metric in REVEALING and column is not None and column in self.redacted
 
     def segments(self, run: int) -> list[Segment]:
         """The run's segments that have enough rows to be named."""
@@ -66,30 +39,18 @@ class Privacy:
         """A breach or an incident, whose numbers come from this run."""
         if (segment := finding["segment"]) and not (run and tuple(segment.items()) in self.segments(run)):
             finding = finding | {"segment": dict.fromkeys(segment, RARE)}
-        if self.withholds(finding["column"], finding["metric"]):
-            finding = finding | {"value": None, "threshold": None}
-        return finding | {"change": self.change(finding["column"], finding["change"])}
-
-    def change(self, column: str | None, text: str) -> str:
-        """Words on a column's change may have been written before it was redacted."""
-        is_unsafe = column in self.record.outline["redact"] and column in self.once_open
-        return f"not described, as {REDACTED}" if is_unsafe else text
+        return self.record.privacy.finding(finding)
 
     def explanation(self, explanation: Explanation, run: int) -> Explanation:
-        """Without rare classes, the hotspots of columns that have been redacted since, and sentences on those."""
-
-        def is_safe(spot: Hotspot) -> bool:
-            measured = spot.measure if spot.kind == "drift" else ""
-            return not any(name in spot.columns or f" {name} " in f" {measured} " for name in self.redacted)
-
-        models = [replace(model, hotspots=list(filter(is_safe, model.hotspots))) for model in explanation.models]
-        sentences = explanation.sentences if models == explanation.models else []
+        """Without rare classes either."""
+        explanation = self.record.privacy.explanation(explanation)
+        models = list(explanation.models)
         for summary in self.record.summaries(run, ()) if any(model.classes for model in models) else ():
             names = self.class_names(summary)
             for at, model in enumerate(models):
                 if model.model == summary.group.model:
                     models[at] = replace(model, classes=[names.get(name, name) for name in model.classes])
-        return replace(explanation, models=models, sentences=sentences)
+        return replace(explanation, models=models)
 
     def class_names(self, summary: Summary) -> dict[str, str]:
         """Stand-ins for the rare classes that the monitor file does not itself name."""
@@ -107,7 +68,7 @@ class Privacy:
         return {name: f"(rare class {number})" for number, name in enumerate(rare, 1)}
 
     def _may_name(self, segment: Segment, rows: int) -> bool:
-        return rows >= QUOTABLE_COUNT and not any(column in self.redacted for column, _ in segment)
+        return rows >= QUOTABLE_COUNT and self.record.privacy.group(Group(segment=segment)).segment == segment
 
 
 def common_values(column: ColumnSummary) -> list[Json]:

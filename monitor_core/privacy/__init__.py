@@ -1,0 +1,1 @@
+"""Decides what may be stored or shown. Everything else asks `Privacy`."""

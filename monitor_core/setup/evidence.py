@@ -1,0 +1,64 @@
+"""What a sample shows of how two columns go together. `init` tests each role that names suggest against this."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from monitor_core.policy.contradictions import is_worse_than_chance
+from monitor_core.setup.survey import Sampled
+
+# With fewer rows, a real label can agree with a model in all of them.
+_ENOUGH_ROWS = 100
+_CALIBRATION_BINS = 5
+
+
+def direction(scores: pd.Series, is_positive: pd.Series) -> int:
+    """1 if high scores clearly go with the class, -1 if low ones do, and otherwise 0."""
+    scores, is_positive = scores.align(is_positive, join="inner")
+    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
+    if not (positives and negatives):
+        return 0
+    area = float(scores.rank()[is_positive].sum() - positives * (positives + 1) / 2) / (positives * negatives)
+    return is_worse_than_chance(1 - area, positives, negatives) - is_worse_than_chance(area, positives, negatives)
+
+
+def is_cut_from(column: Sampled, score: Sampled) -> bool:
+    """Whether one threshold on the score gives the column's two classes in every row, as it gives a prediction."""
+    scores, classes = score.values.align(column.classes, join="inner")
+    ranges = scores.groupby(classes).agg(["min", "max", "count"]).sort_values(["min", "max"])
+    if len(ranges) != 2 or len(scores) < _ENOUGH_ROWS or ranges["count"].min() < _CALIBRATION_BINS:
+        return False
+    return bool(ranges["max"].iloc[0] <= ranges["min"].iloc[1])
+
+
+def is_copy(column: Sampled, classes: pd.Series) -> bool:
+    ours, theirs = column.classes.align(classes, join="inner")
+    return len(ours) >= _ENOUGH_ROWS and ours.nunique() > 1 and bool((ours == theirs).all())
+
+
+def is_calibrated(score: Sampled, column: Sampled) -> bool:
+    """Whether a column of 0 and 1 is 1 about as often as the score says. Hardly any feature is so by chance."""
+    if (
+        not score.is_probability
+        or column.distinct != 2
+        or set(column.classes) != {"0", "1"}
+        or is_cut_from(column, score)
+    ):
+        return False
+    scores, hits = score.values.align(column.classes == "1", join="inner")
+    if len(scores) < 2 * _ENOUGH_ROWS or direction(scores, hits) < 1:
+        return False
+    bins = pd.qcut(scores.rank(method="first"), _CALIBRATION_BINS, labels=False)
+    said, found = scores.groupby(bins).mean(), hits.groupby(bins).mean()
+    return bool(((said - found) ** 2).mean() < 0.15 * said.var(ddof=0))
+
+
+def best_classes(group: Sequence[Sampled], classes: pd.Series) -> dict[str, Sampled]:
+    """Each score under the class in whose rows it is highest, as a linear assignment."""
+    from scipy.optimize import linear_sum_assignment
+
+    scores = pd.concat([one.values for one in group], axis=1, keys=range(len(group)))
+    means = (scores - scores.mean()).groupby(classes).mean().fillna(0)
+    return {
+        str(means.index[row]): group[at] for row, at in zip(*linear_sum_assignment(means, maximize=True), strict=True)
+    }
