@@ -1,7 +1,7 @@
 """Follows a monitor's incidents through the windows of a run, and puts their news in the outbox."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
@@ -51,6 +51,8 @@ class Tracker:
         self._ledger = ledger or Ledger(rules_of(monitor))
         self._loaded = list(self._ledger.live.values())
         self._newest: tuple[Window, datetime] | None = None
+        self.missed: Container[Window] = ()
+        """The windows that no run has judged, which are news even if a later one has been."""
 
     @classmethod
     def load(cls, connection: sa.Connection, monitor: Monitor) -> Self:
@@ -92,10 +94,13 @@ class Tracker:
     def advance(self, window: Window, verdicts: Sequence[Verdict], *, as_of: datetime) -> None:
         """Take in one window's verdicts. Windows come in order of time."""
         self._ledger.advance(window, verdicts, as_of)
+        if window in self.missed:
+            self._ledger.look_back(window, verdicts, as_of)
         self._newest = (window, as_of)
         if self._connection:
             # Stored now, so that the window's result can give their numbers.
-            add_incidents(self._connection, self._monitor.name, [one for one in self.incidents if one.id is None])
+            fresh = dict.fromkeys((*self.incidents, *self._ledger.touched))
+            add_incidents(self._connection, self._monitor.name, [one for one in fresh if one.id is None])
 
     def dispatch(self, channels: Mapping[str, Channel]) -> dict[str, list[tuple[Incident, News]]]:
         """The news for each channel that has any, worst first. From now on it counts as told."""

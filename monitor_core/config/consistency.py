@@ -79,12 +79,14 @@ def _labels(monitor: Monitor) -> Iterator[str]:
 def _segments(monitor: Monitor) -> Iterator[str]:
     columns = monitor.columns
     named = [name for segmentation in monitor.segments for name in segmentation.columns]
-    for name in filter(None, [*named, columns.model, columns.version]):
-        if folded(name) in map(folded, (*columns.redact, *columns.exclude)):
-            yield f"columns: {name!r} names segments, models or versions in results, so it cannot be hidden."
+    for name in dict.fromkeys(filter(None, [*named, columns.model, columns.version])):
+        if folded(name) in map(folded, columns.exclude):
+            yield f"columns.exclude: {name!r} names segments, models or versions, and must be read. Redact it."
+        elif folded(name) in map(folded, columns.redact) and folded(name) in map(folded, monitor.spelt_columns):
+            yield f"columns.redact: A policy names a value of {name!r}, so it cannot be hidden."
     for name in columns.redact:
         if folded(name) in map(folded, columns.outputs):
-            yield f"columns.redact: Only features can be redacted, and {name!r} is an output or the label."
+            yield f"columns.redact: {name!r} is an output or the label, whose values cannot be hidden."
     if monitor.label_column in named:
         yield "segments: The label cannot split the rows, because it changes as labels arrive."
     keys = [segmentation.name or segmentation.columns for segmentation in monitor.segments]

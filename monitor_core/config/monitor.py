@@ -168,6 +168,12 @@ class Monitor(Section):
         return self.positive_class or ("1" if self.task == "binary" else None)
 
     @property
+    def spelt_columns(self) -> list[str]:
+        """The model and segment columns of which a policy names a value."""
+        model = [self.columns.model] if self.columns.model and any(one.models for one in self.policies) else []
+        return [*model, *(name for policy in self.policies for name in policy.spelt_columns)]
+
+    @property
     def score_sign(self) -> int:
         """Times this, the positive class has the higher scores."""
         return -1 if self.positive_scores == "low" else 1

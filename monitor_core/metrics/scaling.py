@@ -1,5 +1,6 @@
 """Brings a baseline's counts to the length of one window, so that like is compared with like."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -49,13 +50,18 @@ class Scaling:
 
     @cached_property
     def _lengths(self) -> list[float]:
-        return [(period.end - period.start) / (self.window.end - self.window.start) for period in self.whole.periods]
+        """Each period's, in windows. A young log has none before its first row, and began partway through one."""
+        lengths = [(one.end - one.start) / (self.window.end - self.window.start) for one in self.whole.periods]
+        rows = [period.rows for period in self.whole.history]
+        if first := next((at for at, count in enumerate(rows) if count), 0):
+            later = sum(rows[first + 1 :])
+            usual = later / sum(lengths[first + 1 :]) if later else self.whole.current.rows
+            lengths[: first + 1] = [*[0.0] * first, min(lengths[first], rows[first] / usual if usual else math.inf)]
+        return lengths
 
-    @cached_property
+    @property
     def _windows(self) -> float:
-        """From the first period with rows, since a young log has none before."""
-        first = next((at for at, period in enumerate(self.whole.history) if period.rows), 0)
-        return sum(self._lengths[first:])
+        return sum(self._lengths)
 
     @cached_property
     def _labelled_windows(self) -> float:

@@ -1,6 +1,7 @@
 """Settings that the data contradicts. The numbers that rest on one are wrong, so it is a breach that names its key."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from monitor_core.config.monitor import Monitor
@@ -9,8 +10,8 @@ from monitor_core.metrics.measuring import performance
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.policy.phrases import number
 from monitor_core.policy.verdict import Subject, Verdict
-from monitor_core.summary.classes import means_unknown
-from monitor_core.summary.columns import ColumnSummary
+from monitor_core.summary.classes import class_name, means_unknown
+from monitor_core.summary.columns import ColumnSummary, Profile
 from monitor_core.summary.groups import Summary
 from monitor_core.summary.outcomes import Outcomes
 
@@ -18,6 +19,8 @@ SETUP = "setup"
 # Clearly worse than chance: by this many standard errors, and by this much on the scale of a correlation.
 _Z = 4.0
 _MIN_EFFECT = 0.1
+# A model may ignore a small class, but hardly one with this share of the labels.
+_COMMON_SHARE = 0.25
 
 
 def setup(monitor: Monitor, summary: Summary) -> Verdict:
@@ -40,6 +43,8 @@ def _contradictions(monitor: Monitor, summary: Summary) -> Iterator[str]:
     if label := summary.columns.get(monitor.label_column or ""):
         yield from _unjoined(monitor, label)
         yield from _unknown_labels(monitor, summary, label)
+    if monitor.task == "binary" and (score := summary.columns.get(next(iter(monitor.columns.score_columns), ""))):
+        yield from _unknown_scores(score)
     if not outcomes.problem:
         yield from _backward_scores(monitor, outcomes)
     if monitor.columns.prediction:
@@ -61,18 +66,42 @@ def _unknown_labels(monitor: Monitor, summary: Summary, label: ColumnSummary) ->
     """In a binary model, such a label is a third class, which ends the run."""
     prediction = next(column for column in summary.columns.values() if column.role == "prediction")
     labels, predictions = (label.baseline, label.current), (prediction.baseline, prediction.current)
-    found = set()
+    advice = "the label {0} is never predicted; if it means that none is known, set labels.unknown: [{0}]"
     if monitor.task == "regression":
-        least = min((one.min for one in predictions if one.min is not None), default=-math.inf)
-        spikes = (
-            one.min for one in labels if one.percentiles and one.count >= MIN_ROWS and one.min == one.percentiles[0]
-        )
-        found = {f"{value:g}" for value in spikes if value and (value < 0 <= least or value < 10 * least < 0)}
+        ends = [end for one in predictions for end in (one.min, one.max) if end is not None]
+        spikes = {value for one in labels for value in _spikes(one) if ends and lies_apart(value, min(ends), max(ends))}
+        yield from map(advice.format, sorted(filter(means_unknown, map(class_name, spikes))))
     elif monitor.task == "multiclass":
-        given = {value for one in predictions for value, _ in one.top} | summary.baseline.scores.keys()
-        found = {value for one in labels for value, _ in one.top} - given - {monitor.labels.missing_means or ""}
-    for value in sorted(filter(means_unknown, found)):
-        yield f"the label {value} is never predicted; if it means that none is known, set labels.unknown: [{value}]"
+        predicted = {value for one in predictions for value, _ in one.top}
+        given = predicted | summary.baseline.scores.keys() | {monitor.labels.missing_means or ""}
+        spelt = {value.casefold(): value for value in given}
+        counts = Counter(dict(label.baseline.top)) + Counter(dict(label.current.top))
+        for value, count in ((value, count) for value, count in counts.most_common() if value not in given):
+            is_common = len(predicted) > 1 and count >= max(_COMMON_SHARE * counts.total(), 10 * MIN_ROWS)
+            if other := spelt.get(value.casefold()):
+                yield f"the label {value} counts as another class than {other}; spell them alike, as source.query can"
+            elif is_common or means_unknown(value):
+                yield advice.format(value)
+
+
+def lies_apart(value: float, low: float, high: float) -> bool:
+    """Whether a number is of another sign or order of magnitude than those from `low` to `high`."""
+    return value < 0 <= low or value < 10 * low < 0 or value > 10 * high > 0
+
+
+def _spikes(profile: Profile) -> list[float]:
+    """The least and the greatest value, where either fills a hundredth of the rows."""
+    if not profile.percentiles or profile.count < MIN_ROWS:
+        return []
+    return [end for end, at in ((profile.min, 0), (profile.max, -1)) if end and end == profile.percentiles[at]]
+
+
+def _unknown_scores(column: ColumnSummary) -> Iterator[str]:
+    scores = column.baseline if column.baseline.count >= MIN_ROWS else column.current
+    for value in filter(lambda one: one < 0 and means_unknown(class_name(one)), _spikes(scores)):
+        rest = [one for one in (*(scores.percentiles or ()), scores.max or 0) if one != value]
+        if all(0 <= one <= 1 for one in rest) and any(0 < one < 1 for one in rest):
+            yield f"the score {value:g} is no probability; if it means that there is none, make it null in the source"
 
 
 def _backward_scores(monitor: Monitor, outcomes: Outcomes) -> Iterator[str]:

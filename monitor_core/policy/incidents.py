@@ -116,6 +116,7 @@ class Ledger:
     events: list[Event] = field(default_factory=list)
     touched: dict[Incident, None] = field(default_factory=dict)
     """The incidents that were judged or closed, in order. Only these can be in a message."""
+    _passed: dict[Subject, Incident] = field(default_factory=dict)
 
     def advance(self, window: Window, verdicts: Sequence[Verdict], as_of: datetime) -> None:
         is_newest = all(window.end >= end for end in self.judged.values())
@@ -138,6 +139,24 @@ class Ledger:
                 self._in_order(window, verdict)
         if is_newest:
             self._retire_unjudged(window, verdicts, missing)
+
+    def look_back(self, window: Window, verdicts: Sequence[Verdict], as_of: datetime) -> None:
+        """Take in a window that a run by hand skipped over. What it alone had in breach came and went."""
+        for verdict in verdicts:
+            subject, severity = verdict.subject, verdict.severity
+            later = self.judged.get(subject.policy, window.end)
+            if not severity or later <= window.end or subject in self.live or verdict.consecutive > 1:
+                continue
+            facts = (verdict.metric, verdict.value, verdict.threshold, verdict.change)
+            if (known := self._passed.get(subject)) is None:
+                incident = Incident(subject, window, window, severity, severity, *facts, window.end)
+                incident.muted_until = self.mutes[subject] if as_of < self.mutes.get(subject, as_of) else None
+                self._passed[subject] = self.live[subject] = incident
+                self._note(incident, "opened", window, verdict.change)
+                self._close(incident, "recovered", Window(window.end, later), "a later window was in order")
+            elif RANK[severity] >= RANK[known.peak]:
+                known.window, known.severity, known.peak = window, severity, severity
+                known.metric, known.value, known.threshold, known.change = facts
 
     def _breach(self, window: Window, verdict: Verdict, severity: Severity, as_of: datetime) -> None:
         subject = verdict.subject

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 MOST_VOCABULARY = 60
 """A text column with more distinct values than this is not plainly a vocabulary."""
@@ -10,7 +12,8 @@ ENOUGH_VALUES = 100
 """With fewer, what a sample shows holds only for the run that drew it."""
 
 _PERSONAL = re.compile(
-    r"\w@[\w-]+\.\w"  # e-mail address
+    r"\w(?:@|%40)[\w-]+\.\w"  # e-mail address
+    r"|\b\d{1,5} (?:[A-Z]\w+ ){1,3}(?:Street|St|Road|Rd|Avenue|Ave|Lane|Boulevard|Blvd)\b"  # street address
     r"|(?<![\d-])\d{3}[- ]\d{2}[- ]\d{4}(?![\d-])"  # US social security number
     r"|(?<![\w.])\+\d(?:[-. ()]{0,2}\d){7,}|(?<![\d-])\(?\d{3}(?:\) ?|[-. ])\d{3}[-. ]\d{4}(?!\d)"  # phone number
     r"|(?<!\d)\d{4}([- ])\d{4}\1\d{4}\1\d{4}(?!\d)"  # payment card
@@ -29,9 +32,19 @@ _OF_PEOPLE = frozenset(
     | {"username", "firstname", "lastname", "fullname", "surname", "email", "mail", "phone", "telephone", "mobile"}
     | {"ssn", "passport", "iban", "msisdn", "imei", "mrn", "dob"}
 )
-_ROW_NUMBER = re.compile(r"index|indexlevel\d+|unnamed\d+|rownumber")
+_ROLES = frozenset(
+    {"agent", "officer", "owner", "assignee", "reviewer", "approver", "author", "manager", "analyst", "underwriter"}
+    | {"doctor", "physician", "nurse", "driver", "courier", "rep", "advisor", "operator", "by"}
+)
+_OF_QUANTITIES = frozenset(
+    {"amount", "price", "cost", "revenue", "salary", "income", "balance", "total", "count", "population", "volume"}
+    | {"bytes", "size", "seconds", "ms", "micros", "nanos", "duration", "latency", "cents"}
+)
+_ROW_NUMBER = re.compile(r"index|(index)?level0|indexlevel\d+|unnamed\d+|rownumber")
 # A handful of values are kinds of thing, whatever the column is called: the clients are web, iOS and Android.
 _HANDFUL = 10
+# Fewer are streets, airports and brands.
+_FEWEST_PEOPLE = 3
 _MOST_SEGMENTS = 500
 
 
@@ -62,6 +75,7 @@ def is_vocabulary(name: str, values: Collection[str], distinct: int) -> bool:
         distinct <= MOST_VOCABULARY
         and not any(looks_personal(value) or _TOKEN.search(value) for value in values)
         and not _names_people(name, values)
+        and not _are_numbers(values)
     )
 
 
@@ -94,7 +108,8 @@ def traits_of_whole_numbers(name: str, values: Sequence[float]) -> Traits:
     of_people = _is_of_people(name)
     if (of_people or _is_key(name)) and (len(distinct) > MOST_VOCABULARY or middle >= 1e5):
         return Traits(is_identifier=True, is_personal=of_people or middle >= 1e7 or len(distinct) > _MOST_SEGMENTS)
-    if len(distinct) <= _HANDFUL or 2 * sum(value % 10 == 0 for value in distinct) > len(distinct):
+    is_round = 2 * sum(value % 10 == 0 for value in distinct) > len(distinct)
+    if len(distinct) <= _HANDFUL or is_round or _OF_QUANTITIES.intersection(words_of(name)):
         return Traits(is_open=True)
     # The middle half of a uniform distribution takes 52% of this range, and that of a normal one 33%.
     is_even = first >= 1e6 and third - first >= 0.42 * (high - low)
@@ -122,8 +137,13 @@ def _is_of_people(name: str) -> bool:
 
 
 def _names_people(name: str, values: Collection[str]) -> bool:
-    """By the column's name, or as nearly all its values are a few capitalised words. New York alone is no person."""
+    """By given names, the column's name, or as many values are all a few capitalised words. New York is no person."""
     are_names = sum(map(_is_like_a_name, values)) >= 0.9 * len(values) > 0
+    with_given_name = sum(map(_has_given_name, values))
+    if (with_given_name >= _FEWEST_PEOPLE and 4 * with_given_name > len(values)) or (
+        are_names and _ROLES.intersection(words_of(name)[-1:])
+    ):
+        return True
     if _is_of_people(name):
         return (
             are_names
@@ -136,3 +156,19 @@ def _names_people(name: str, values: Collection[str]) -> bool:
 def _is_like_a_name(value: str) -> bool:
     parts = value[:100].split()
     return 2 <= len(parts) <= 4 and all(part[0].isupper() and _NAME_PART.match(part) for part in (parts[0], parts[-1]))
+
+
+def _has_given_name(value: str) -> bool:
+    """As in `Mary Johnson`, `mary.johnson` or `JOHNSON, MARY`."""
+    words = re.findall(r"[^\W\d_]+", value[:100].lower())
+    return not _given_names().isdisjoint(words[1:] if "," in value else words[:-1])
+
+
+@cache
+def _given_names() -> frozenset[str]:
+    return frozenset(Path(__file__).with_name("given_names.txt").read_text(encoding="utf-8").split())
+
+
+def _are_numbers(values: Collection[str]) -> bool:
+    """More than a handful with six digits or more: dates of birth, or phone and national numbers of any country."""
+    return sum(len(re.findall(r"\d", value[:100])) >= 6 for value in values) > 2 * _HANDFUL

@@ -97,8 +97,7 @@ class Privacy:
 
     def under(self, monitor: Monitor) -> Self:
         """What has been learnt, with the choices of the file as it is now."""
-        columns = monitor.columns
-        spelt = [name for policy in monitor.policies for name in policy.spelt_columns]
+        columns, spelt = monitor.columns, monitor.spelt_columns
         redacted = frozenset(map(folded, columns.redact))
         return replace(
             self,

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from monitor_core.policy.contradictions import is_worse_than_chance
+from monitor_core.policy.contradictions import is_worse_than_chance, lies_apart
 from monitor_core.setup.survey import Sampled
+from monitor_core.summary.classes import class_name, means_unknown
 
 # With fewer rows, a real label can agree with a model in all of them.
 _ENOUGH_ROWS = 100
@@ -22,13 +23,36 @@ def direction(scores: pd.Series, is_positive: pd.Series) -> int:
     return is_worse_than_chance(1 - area, positives, negatives) - is_worse_than_chance(area, positives, negatives)
 
 
-def is_cut_from(column: Sampled, score: Sampled) -> bool:
-    """Whether one threshold on the score gives the column's two classes in every row, as it gives a prediction."""
-    scores, classes = score.values.align(column.classes, join="inner")
-    ranges = scores.groupby(classes).agg(["min", "max", "count"]).sort_values(["min", "max"])
-    if len(ranges) != 2 or len(scores) < _ENOUGH_ROWS or ranges["count"].min() < _CALIBRATION_BINS:
+def is_cut_from(column: Sampled, score: Sampled, owners: Sequence[Sampled] = ()) -> bool:
+    """Whether a threshold on the score gives the column's two classes in every row, as it gives a prediction.
+
+    Each value of the `owners`, such as a version, may have a threshold of its own.
+    """
+    rows = pd.DataFrame({"score": score.values, "class": column.classes}).dropna()
+    counts = rows["class"].value_counts()
+    if len(counts) != 2 or len(rows) < _ENOUGH_ROWS or counts.min() < _CALIBRATION_BINS:
         return False
-    return bool(ranges["max"].iloc[0] <= ranges["min"].iloc[1])
+    parts = [part for _, part in rows.groupby([one.classes for one in owners])] if owners else []
+    parts = parts if 0 < len(parts) * _ENOUGH_ROWS <= len(rows) else [rows]
+    ranges = (part.groupby("class")["score"].agg(["min", "max"]).sort_values(["min", "max"]) for part in parts)
+    return all(len(one) < 2 or one["max"].iloc[0] <= one["min"].iloc[1] for one in ranges)
+
+
+def is_confidence_in(score: Sampled, column: Sampled) -> bool:
+    """Whether the score is that of the likeliest of the column's classes, which is never under an even share."""
+    if not score.is_probability or len(score.values) < _ENOUGH_ROWS or column.distinct < 2:
+        return False
+    return bool(score.values.min() >= 1 / column.distinct) and not is_calibrated(score, column)
+
+
+def sentinels(values: pd.Series) -> list[float]:
+    """The least or greatest number, where it is common, lies apart and is spelt like -1 or 9999."""
+    ends = [end for end in {values.min(), values.max()} if means_unknown(class_name(end))]
+    return sorted(
+        end
+        for end in ends
+        if (values == end).mean() >= 0.01 and lies_apart(end, *values[values != end].agg(["min", "max"]))
+    )
 
 
 def is_copy(column: Sampled, classes: pd.Series) -> bool:

@@ -8,7 +8,15 @@ import pandas as pd
 
 from monitor_core.errors import ConfigError
 from monitor_core.privacy.recognition import KEY_WORDS, words_of
-from monitor_core.setup.evidence import best_classes, direction, is_calibrated, is_copy, is_cut_from
+from monitor_core.setup.evidence import (
+    best_classes,
+    direction,
+    is_calibrated,
+    is_confidence_in,
+    is_copy,
+    is_cut_from,
+    sentinels,
+)
 from monitor_core.setup.proposal import OTHER_OUTPUTS, Proposal, Roles
 from monitor_core.setup.survey import Sampled
 from monitor_core.summary.classes import class_name, means_unknown
@@ -16,6 +24,7 @@ from monitor_core.summary.groups import Task
 
 PREDICTED = ("prediction", "predictions", "predicted", "pred", "preds", "yhat", "hat", "forecast")
 _LIKELIHOOD = ("proba", "probas", "prob", "probs", "probability", "propensity", "likelihood")
+_MARGINS = ("logit", "logodds", "decisionfunction", "rawscore")
 _SURELY_TRUE = ("actual", "actuals", "truth", "true", "observed", "gt")
 _TRUE = ("label", "labels", "target", "outcome", *_SURELY_TRUE)
 _EVENTS = ("bad", "default", "defaulted", "fraud", "churn", "churned", "converted", "clicked", "chargeback")
@@ -45,7 +54,9 @@ def find_outputs(proposal: Proposal, task: Task | None) -> None:
             proposal.release("label")
         return
     _doubt_label(proposal, group)
-    _find_unknown(roles, task)
+    # Where each label has a score, all are classes.
+    if "label" in roles.single and roles.single["label"].distinct != len(group):
+        _find_unknown(roles, task)
     if may_score:
         _settle_score(proposal)
     sides = [roles.single[role] for role in ("prediction", "label") if role in roles.single]
@@ -82,7 +93,7 @@ def _pick_outputs(proposal: Proposal, *, may_score: bool) -> None:
             lambda one: one.is_probability and (one.says(*_LIKELIHOOD) or one.is_named("score", "modelscore", "pd")),
             lambda one: one.is_probability and is_class and is_predicted(one),
             lambda one: one.is_probability and (one.says("score") or one.words[:1] == ("p",)) and not _is_median(one),
-            lambda one: one.type == "number" and one.is_named("score", "modelscore", "yscore", "logit", *_LIKELIHOOD),
+            lambda one: one.type == "number" and one.is_named("score", "modelscore", "yscore", *_MARGINS, *_LIKELIHOOD),
         )
     if not proposal.roles.single.keys() & {"prediction", "score"}:
         proposal.pick("prediction", _is_median)
@@ -144,7 +155,10 @@ def _doubt_label(proposal: Proposal, group: Sequence[Sampled]) -> None:
             )
             names = one.classes.groupby(likeliest).first()
             return is_copy(one, likeliest.map(names))
-        return bool((score and is_cut_from(one, score)) or (prediction and is_copy(one, prediction.classes)))
+        if score and not prediction and is_confidence_in(score, one):
+            return True
+        owners = [single[role] for role in ("model", "version") if role in single]
+        return bool((score and is_cut_from(one, score, owners)) or (prediction and is_copy(one, prediction.classes)))
 
     while (label := single.get("label")) and "label" not in proposal.given and follows(label):
         proposal.release("label")
@@ -168,14 +182,9 @@ def _make_prediction(proposal: Proposal, column: Sampled, score: Sampled | None)
 
 def _find_unknown(roles: Roles, task: Task | None) -> None:
     """From here on the label has only the rows in which it is known."""
-    label, prediction, score = (roles.single.get(role) for role in ("label", "prediction", "score"))
-    if label is None:
-        return
+    label, prediction, score = roles.single["label"], roles.single.get("prediction"), roles.single.get("score")
     if label.distinct > _MOST_NUMBERED_CLASSES and label.type == "number":
-        least = label.values.min()
-        following = label.values[label.values > least].min()
-        is_apart = (label.values == least).mean() >= 0.01 and (following >= 0 or least < 10 * following)
-        roles.unknown = [class_name(least)] if is_apart and means_unknown(class_name(least)) else []
+        roles.unknown = list(map(class_name, sentinels(label.values)))
     else:
         is_class = prediction is not None and (prediction.type != "number" or prediction.is_whole)
         predicted = set(prediction.classes) if prediction and is_class else set()
@@ -183,6 +192,10 @@ def _find_unknown(roles: Roles, task: Task | None) -> None:
         roles.unknown = sorted(filter(means_unknown, extra)) if label.distinct > 2 or len(predicted) > 1 else []
         if (score or task == "binary") and len(predicted) == 2 and predicted < set(label.classes):
             roles.unknown = sorted(extra)
+        elif score and not predicted and label.distinct == 3 and {"0", "1"} < extra:
+            # A third value of which the score knows nothing is no class.
+            is_class = bool(direction(score.values, label.classes.isin(["0", "1"])))
+            roles.unknown = roles.unknown if is_class else sorted(extra - {"0", "1"})
     roles.single["label"] = replace(label, values=label.values[~label.classes.isin(roles.unknown)])
 
 
@@ -234,7 +247,7 @@ def _orient(roles: Roles) -> None:
         return
     sides = [roles.single[role].classes == roles.positive for role in ("label", "prediction") if role in roles.single]
     roles.runs_low = next(filter(None, (direction(score.values, side) for side in sides)), 1) < 0
-    low, high = score.values.min(), score.values.max()
+    low, high = score.values[~score.values.isin(sentinels(score.values))].agg(["min", "max"])
     # The middle of a probability, of a percentage, and of a logit.
     middle = 0.5 if low > -0.01 and high < 1.01 else 50 if low >= 0 and high <= 101 else 0
     if low < middle <= high:
@@ -276,11 +289,13 @@ def _subject(column: Sampled) -> str:
 
 
 def _summing_to_one(columns: Sequence[Sampled]) -> list[Sampled]:
-    """The scores of each class."""
+    """The scores of each class, as probabilities or percentages."""
     for marker in (*_LIKELIHOOD, "score", "p", *PREDICTED, "confidence", "class"):
-        group = [one for one in columns if one.says(marker) and one.is_probability]
-        if len(group) > 1 and abs(pd.concat([one.values for one in group], axis=1).sum(axis=1).median() - 1) < 0.02:
-            return group
+        named = [one for one in columns if one.says(marker) and one.type == "number"]
+        for whole, group in ((1, [one for one in named if one.is_probability]), (100, named)):
+            sums = pd.concat([one.values for one in group], axis=1).sum(axis=1) if len(group) > 1 else None
+            if sums is not None and (sums / whole - 1).abs().median() < 0.02:
+                return group
     return []
 
 

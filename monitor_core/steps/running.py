@@ -51,15 +51,14 @@ class Run:
             raise DataError(
                 "A snapshot can only be taken of the table as it is now, and a later one is stored. Use --force."
             )
-        missed = self._missed(progress) if self.notify else []
+        missed = set(self._missed(progress) if self.notify else ())
         earlier = set(limited(missed) if self.catch_up else ())
         if self.notify and window.end == newest:
             with self.store.reading() as connection:
                 stored = runs.stamps_since(connection, monitor.name, window.start - monitor.lookback)
             earlier.update(out_of_date(self.reader, self.store, {old: stored[old] for old in stored if old < window}))
         observations, done = self.reader.observe([*sorted(earlier), window]), list[Result]()
-        has_gap = bool(missed) and not self.catch_up
-        while (results := self._commit(next_commit(observations), newest, has_gap=has_gap))[-1].window != window:
+        while (results := self._commit(next_commit(observations), newest, missed))[-1].window != window:
             done += map(Result.compressed, results)
             results.clear()
         result = results.pop()
@@ -77,11 +76,13 @@ class Run:
         unjudged = (one for one in since if one.end > progress.ran_until or one not in stored)
         return list(islice(unjudged, MOST_WINDOWS + 1))
 
-    def _commit(self, some: list[Observation], newest: datetime, *, has_gap: bool) -> list[Result]:
-        reader, last = self.reader, some[-1]
+    def _commit(self, some: list[Observation], newest: datetime, missed: set[Window]) -> list[Result]:
+        reader, last, has_gap = self.reader, some[-1], bool(missed) and not self.catch_up
         with writing(self.store, reader, some) as connection:
             follow_names(connection, reader.monitor.name, {one.group for one in last.measured.summary.groups})
             tracker = Tracker.load(connection, reader.monitor) if self.notify else None
+            if tracker:
+                tracker.missed = missed
             results = [
                 record(
                     connection,

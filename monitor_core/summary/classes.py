@@ -3,7 +3,11 @@
 import re
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
-_UNKNOWN = re.compile(r"-1|-9+|\?|-|n/?a|nan|null|unk|unknown|unlabell?ed|pending|missing|tbd", re.IGNORECASE)
+_UNKNOWN = re.compile(
+    r"-1|-9|-?99+|\?|-|n/?a|nan|null|none|unk|tbd|missing|(un|not[ _-])(known|labell?ed|reviewed)"
+    r"|(pending|awaiting)([ _-].*)?",
+    re.IGNORECASE,
+)
 _TRUTH = {"true": "1", "false": "0"}
 
 

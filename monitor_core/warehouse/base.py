@@ -42,6 +42,8 @@ class Remark(NamedTuple):
     """Whether the note holds even if the monitor says."""
     newest: ValueType | None = None
     """Where files store the column in different ways, its type in the last of them."""
+    may_be_text: bool = False
+    """Whether it may have been text before it was saved, and loses nothing when it is turned back."""
 
 
 def plain_type(arrow: pa.DataType) -> ValueType:

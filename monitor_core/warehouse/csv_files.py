@@ -8,7 +8,7 @@ import glob
 import io
 import re
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -151,11 +151,24 @@ class CsvFiles:
                        {_trimmed(spare)} IS NOT NULL AS is_long, {trimmed}{kept} FROM {reader}""")
         except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
             raise self._unreadable(str(error), paths) from None
+        for path, file in paths.items():
+            self._check_last_quote(path, file, layout.delimiter)
         self._drop_headers(part, *next(iter(named.items())), paths)
         self._query(f"DELETE FROM {part} WHERE coalesce({cells}) IS NULL OR ({header})")
         self._check_rows(part, cells, paths)
         named |= {f"f{at}": name for at, name in enumerate(folders)}
         return f"SELECT {', '.join(f'{cell} AS {quoted_name(name)}' for cell, name in named.items())} FROM {part}"
+
+    def _check_last_quote(self, path: str, file: str, delimiter: str) -> None:
+        """While it pads short rows, DuckDB silently drops all that follows a quote which is never closed."""
+        with pa.input_stream(path) as stream:
+            if stream.seekable():
+                stream.seek(max(stream.size() - MOST_LINE_BYTES, 0))
+            tail = b"".join(deque(iter(lambda: stream.read(MOST_LINE_BYTES), b""), maxlen=2))
+        ends = re.escape(delimiter.encode()) + rb"\r\n"
+        if found := re.search(rb'"(?<=[%b]")(?!""| *(?:[%b]|\Z))(?:[^"]|"")*+\Z' % (ends, ends), tail):
+            lines = len(found[0].splitlines())
+            raise DataError(f"{file} has a quote that is never closed, in line {lines:,} from its end. Remove it.")
 
     def _drop_headers(self, part: str, cell: str, name: str, paths: dict[str, str]) -> None:
         """Each file must start with its header. If it does not, a stray quote above that has swallowed rows."""

@@ -191,6 +191,7 @@ class Typing:
             self.remarks[name] = Remark("empty")
             return value
         if kinds == {"whole"}:
+            self.remarks[name] = Remark(may_be_text=True)
             return f"CAST({value} AS BIGINT)"
         if kinds <= {"whole", "code"}:
             note = f"{name} is read as codes, since it has leading zeros or very long numbers."

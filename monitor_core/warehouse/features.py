@@ -98,7 +98,10 @@ def find_features(
         remark = remarks.get(table.stored_name(name) or name)
         if remark and remark.values and not (declared and remark.values == "other"):
             now = remark.values
-        earlier = (other.values for baseline in baselines if (other := baseline.table.find(name)))
+        if now and known.get(name, now) == now and (declared, now) != ("numeric", "text"):
+            for baseline in baselines:
+                baseline.table.conform(name, now)
+        earlier = (other.values for one in baselines if (other := one.table.feature(name) or one.table.find(name)))
         was = known.get(name) or next((values for values in earlier if values != "empty"), None)
         if remark and remark.newest and was:
             # Among files that disagree, only a newest one that stands out is a change.

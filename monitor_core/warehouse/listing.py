@@ -12,6 +12,7 @@ _PARQUET_MAGIC = b"PAR1"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz")
 # Files that hold rows in a format which is not read. Whatever else lies in a folder is not worth a word.
 _OTHER_DATA = (".json", ".jsonl", ".ndjson", ".orc", ".avro", ".xlsx", ".xls", ".feather", ".arrow", ".gz", ".zip")
+_LEFTOVERS = (".bak", ".old", ".orig", "~", ".tmp", ".temp", ".part", ".partial", ".inprogress", "._copying_")
 
 
 @dataclass
@@ -31,7 +32,9 @@ def list_files(pattern: str) -> Listing:
     found, is_folder = Listing(), Path(pattern).is_dir()
     for file in _matching(pattern):
         name = file.name.lower()
-        if name.endswith(".parquet") or (not name.endswith(_TEXT_SUFFIXES) and _starts_as_parquet(file)):
+        if name.endswith(_LEFTOVERS) and file != Path(pattern):
+            found.skipped.setdefault("they are named as copies or unfinished files", []).append(str(file))
+        elif name.endswith(".parquet") or (not name.endswith(_TEXT_SUFFIXES) and _starts_as_parquet(file)):
             found.parquet.append(str(file))
         elif name.endswith(_TEXT_SUFFIXES) or not is_folder:
             found.csv.append(str(file))

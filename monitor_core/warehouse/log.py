@@ -46,6 +46,7 @@ class Table:
         """The mean length of each text column, where a preview has shown it."""
         self.digested: set[str] = set()
         """The columns of long free text, which is measured by its digest."""
+        self._conformed: dict[str, ValueType] = {}
         self._alias = alias
         self._folded: dict[str, list[str]] = {}
         for name in self.types:
@@ -70,7 +71,46 @@ class Table:
         if stored in self.digested and (digest := self.warehouse.digest(sql)):
             short = f"SUBSTR({digest}, 1, {DIGEST_LENGTH})"
             return Field(name, "text", f"CASE WHEN LENGTH({sql}) > {LONGEST_TEXT} THEN {short} ELSE {sql} END")
+        if wanted := self._conformed.get(stored or ""):
+            casts = {
+                "boolean": f"CASE WHEN {sql} IN (0, 1) THEN {sql} = 1 END",
+                "number": f"CASE WHEN {sql} THEN 1 WHEN NOT {sql} THEN 0 END",
+                "text": self.warehouse.as_text(sql),
+            }
+            return Field(name, wanted, casts[wanted])
         return self.at_precision(field)
+
+    def conform(self, name: str, wanted: ValueType) -> None:
+        """Give a baseline's feature the log's type, where an export has turned booleans or codes into numbers."""
+        if (field := self.find(name)) and (stored := self.stored_name(name)):
+            remark = self.warehouse.remarks(self.relation).get(stored)
+            if {field.values, wanted} == {"number", "boolean"} or (wanted == "text" and remark and remark.may_be_text):
+                self._conformed[stored] = wanted
+
+    @property
+    def has_derived_features(self) -> bool:
+        return bool(self.coarsened or self.digested or self._conformed)
+
+    def without_nan(self, condition: str) -> str:
+        """A user's SQL in which NaN is missing wherever a column is compared. Most warehouses put it above all."""
+        from sqlglot import errors, exp, parse_one
+
+        try:
+            tree = parse_one(condition, read=self.warehouse.dialect)
+        except (errors.SqlglotError, ValueError):
+            return condition
+        compared = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NEQ, exp.Between, exp.Is)
+        places = [
+            (column.this.meta["start"], column.this.meta["end"] + 1)
+            for column in tree.find_all(exp.Column)
+            if column.find_ancestor(*compared) and not column.find_ancestor(exp.IsNan, exp.Query) and not column.table
+            if "start" in column.this.meta and (field := self.find(column.name)) and field.values == "number"
+        ]
+        for start, end in sorted(places, reverse=True):
+            name = condition[start:end]
+            known = f"(CASE WHEN {self.warehouse.is_finite(name)} THEN {name} END)"
+            condition = condition[:start] + known + condition[end:]
+        return condition
 
     def value_bytes(self, field: Field) -> float:
         """What a fetched value takes in memory, with its driver's overhead."""
@@ -189,9 +229,8 @@ class Log:
 
     def _split(self, segmentation: Segmentation) -> list[Field] | None:
         if segmentation.where:
-            return [
-                Field(f"\0{segmentation.name}", "number", f"CASE WHEN (\n{segmentation.where}\n) THEN 1 ELSE 0 END")
-            ]
+            condition = self.table.without_nan(segmentation.where)
+            return [Field(f"\0{segmentation.name}", "number", f"CASE WHEN (\n{condition}\n) THEN 1 ELSE 0 END")]
         fields = [self._role(name, "segments") for name in segmentation.columns]
         return list(filter(None, fields)) if all(fields) else None
 

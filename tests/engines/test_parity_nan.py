@@ -14,7 +14,8 @@ from tests.support.parity import same
 
 TASKS = pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 ROLES = {"model": "model", "version": "version", "numeric": ["x", "amount"], "categorical": "code"}
-SETTINGS = {"columns": ROLES, "segments": ["band"], "baseline": {"previous": 5}, "metrics": ["ks"]}
+SEGMENTS = ["band", {"name": "high", "where": "x > 0.5 or amount is null"}]
+SETTINGS = {"columns": ROLES, "segments": SEGMENTS, "baseline": {"previous": 5}, "metrics": ["ks"]}
 
 
 def holed(task, *, nan):
@@ -41,9 +42,8 @@ def assert_as_with_nulls(warehouse, task):
         warehouse.write(holed(task, nan=nan))
         readings.append(same(monitor_of(warehouse, task)))
     assert readings[0].tallies == readings[1].tallies
-    assert [one.current.labelled for one in readings[0].summary.groups] == [
-        one.current.labelled for one in readings[1].summary.groups
-    ]
+    with_nulls, with_nan = ([one.current.labelled for one in reading.summary.groups] for reading in readings)
+    assert with_nulls == with_nan
 
 
 @TASKS

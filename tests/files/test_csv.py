@@ -120,6 +120,7 @@ def test_the_message_names_the_setting_that_then_gives_the_same_numbers(run, exp
         pytest.param(with_line(f"{ROW},{PRIVATE}"), "Row 50 .* more cells", id="long"),
         pytest.param(with_line(f"{ROW},{PRIVATE},1,2"), "Line 51 .* more cells", id="longer"),
         pytest.param(with_line(f'7,"{PRIVATE}'), "Line 51 .* quote that is not closed", id="quote"),
+        pytest.param(f'{text()}"{PRIVATE},7\n{ROW}\n', "never closed, in line 2 from", id="quote in the first cell"),
         pytest.param(text(LOG.assign(city=PRIVATE), header=False), "Add a header", id="no header"),
         pytest.param(text().replace("amount", "X", 1), "columns 3 and 4 the same name", id="names"),
         pytest.param(spelled("amount", german), "'amount' a decimal comma", id="both marks"),

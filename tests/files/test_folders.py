@@ -106,9 +106,10 @@ def test_csv_beside_parquet_is_read_and_what_is_not_is_named(tmp_path, run, clea
     (tmp_path / f"logs/{day(3)}.parquet").rename(tmp_path / "logs/part-00003")
     (tmp_path / "logs/cities.csv").write_text("city,country\nOslo,Norway\n")
     (tmp_path / "logs/late.jsonl").write_text("{}\n")
+    LOG.to_parquet(tmp_path / "logs/all.parquet.bak")
     result = run(compute=compute)
     assert numbers(result) == clean
-    assert all(name in " ".join(result.notes) for name in (f"{day(2)}.csv", "cities.csv", "late.jsonl"))
+    assert all(name in " ".join(result.notes) for name in (f"{day(2)}.csv", "cities.csv", "late.jsonl", ".bak"))
 
 
 @pytest.mark.parametrize(

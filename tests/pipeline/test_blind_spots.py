@@ -61,6 +61,30 @@ def test_a_count_is_compared_with_one_window_of_its_baseline(files, baseline):
     assert find(result, "tp").degradation == pytest.approx(0)
 
 
+@pytest.mark.parametrize("weeks", [1, 2])
+def test_counts_allow_for_a_log_that_began_partway_through_a_period(files, weeks):
+    # The log's day 3 is a Monday.
+    log = make_log(days=3 + 7 * weeks).assign(prediction=1, label=lambda rows: rows["id"] % 2)
+    result = files.run(log, as_of=day(3 + 7 * weeks), window="week", columns={"score": None})
+    assert find(result, "fp").degradation == pytest.approx(0)
+
+
+@ENGINES
+def test_a_baseline_that_an_export_has_retyped(files, compute):
+    log = LOG.assign(flag=LOG["x"] > 0, bit=(LOG["x"] > 1) * 1, tier=(LOG["id"] % 3).astype(str))
+    Warehouse("csv", files.folder).write(log[LAST].astype({"flag": int, "bit": bool}), "train")
+    result = files.run(log, as_of=day(8), baseline={"path": "train.csv"}, compute=compute)
+    assert (result.status, {find(result, "psi", name).value for name in ("flag", "bit", "tier")}) == ("ok", {0})
+
+
+def test_pushdown_ranks_errors_that_are_mostly_tied(files):
+    log = make_log("regression", days=15, rows=300)
+    log = log.assign(label=log["id"] % 50, prediction=log["id"] % 50 + (log["x"] * 2).round())
+    for _ in range(5):
+        result = files.run(log, "regression", as_of=day(15), compute="pushdown", explain="never")
+        assert find(result, "median_absolute_error").value == (log["x"] * 2).round().abs()[on_day(log, 14)].median()
+
+
 def test_counts_leave_out_the_periods_that_wait_for_labels(files):
     rows = LOG.assign(prediction=1, label=pd.Series(1, LOG.index).mask(LOG["id"] % 2 == 0, 0).mask(on_day(LOG, 6)))
     assert find(files.run(rows, as_of=day(8), labels={"wait": "3 days"}), "tp").degradation == 0

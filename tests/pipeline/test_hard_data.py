@@ -253,7 +253,7 @@ def test_policies_bins_and_redaction_match_names_in_any_case(files):
     result = files.run(make_log(), policies=[policy], bins={"X": 3})
     assert (result.status, len(result.histogram("x"))) == ("ok", 4)
     with pytest.raises(ConfigError, match="cannot be hidden"):
-        files.monitor(segments="city", columns={"redact": "City"})
+        files.monitor(segments="city", columns={"redact": "City"}, policies=[policy | {"segments": "city=Oslo"}])
 
 
 @pytest.mark.parametrize("kind", ["duckdb", "postgresql"])

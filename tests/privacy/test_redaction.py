@@ -106,3 +106,34 @@ def test_a_variable_in_a_broken_query_is_not_quoted(warehouse_of, webhook_server
     assert outcome.status == 1 and webhook_server.messages
     said = f"{outcome} {stored()} {webhook_server.messages}".lower()
     assert "zelda" not in said and "hyrule" not in said
+
+
+@pytest.mark.parametrize("role", ["model", "segment"])
+def test_a_model_or_segment_that_is_redacted_later_keeps_its_incidents(files, webhook_server, role):
+    log = LOG.drop(columns="salary").assign(x=LOG["x"].mask(LOG["id"] >= 1200))
+    columns = {"model": "team"} if role == "model" else {}
+    policy = {"name": "gaps", "metric": "null_rate", "columns": "x", "warning": 0.5, "segments": "all"}
+    settings = {"policies": [policy], "notify": [{"webhook": webhook_server.url}], "disable": "all"}
+    settings |= {} if columns else {"segments": "team"}
+    before = files.run(log, as_of=day(7), columns=columns, **settings)
+    after = files.run(log, as_of=day(8), columns=columns | {"redact": "team"}, **settings)
+    assert {one["id"] for one in after.incidents} == {one["id"] for one in before.incidents} != set()
+    assert len(webhook_server.messages) == 1
+    assert not found_in(stored() + json.dumps(after.as_json()), log["team"])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["Mary Johnson", "Wei Zhang", "Carlos Ortega", "Oyelaran Adeyemi"],
+        ["JOHNSON, MARY", "ZHANG, WEI", "ORTEGA, CARLOS"],
+        ["mary.johnson", "wei.zhang", "carlos.ortega"],
+        ["12 Elm Street, Springfield"],
+        [f"QQ{593_455 + 771 * number}C" for number in range(25)],
+    ],
+    ids=lambda values: values[0],
+)
+def test_a_few_personal_values_that_spill_into_a_vocabulary_are_not_quoted(files, values):
+    spilt = LOG["id"].map(lambda row: values[row % len(values)])
+    result = files.run(LOG.assign(city=LOG["city"].mask(on_day(LOG, 7), spilt)), as_of=day(8))
+    assert result.status == "critical" and not found_in(stored() + json.dumps(result.as_json()), values)

@@ -62,6 +62,14 @@ def test_cron_fills_the_gap_that_a_run_by_hand_left(files, hooked):
     assert not monitor_core.run(hooked()).earlier
 
 
+def test_a_breach_in_that_gap_is_announced_once(files, hooked, webhook_server):
+    log = until_yesterday(16)
+    files.write(log.assign(amount=log["amount"].mask(log["id"].between(1000, 1199))))
+    for as_of in (ago(9), ago(2), None, None):
+        result = monitor_core.run(hooked(), as_of=as_of)
+    assert news(webhook_server) == [[("passed", "nulls")]] and not result.incidents
+
+
 def test_a_longer_window_is_judged_at_once(files, hooked, webhook_server):
     # The log's day 31 is a Monday.
     files.write(nulled(make_log(days=34, rows=100), *range(24, 31)))

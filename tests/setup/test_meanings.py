@@ -48,6 +48,25 @@ CONTRADICTIONS = {
         {},
         "labels.unknown",
     ),
+    "a large number for unknown": (
+        AMOUNTS.assign(label=AMOUNTS["label"].mask(UNKNOWN, 9999)),
+        "regression",
+        {},
+        "labels.unknown: [9999]",
+    ),
+    "a common label that is never predicted": (
+        CLASSES.assign(label=CLASSES["label"].mask(UNKNOWN, "in the queue")),
+        "multiclass",
+        {},
+        "labels.unknown",
+    ),
+    "labels in another case": (
+        CLASSES.assign(label=CLASSES["label"].mask(UNKNOWN, CLASSES["label"].str.upper())),
+        "multiclass",
+        {},
+        "spell them alike",
+    ),
+    "-1 for no score": (SCORED.assign(score=LOG["score"].mask(UNKNOWN, -1)), "binary", NO_PREDICTION, "make it null"),
     "a negated forecast": (AMOUNTS.assign(prediction=-AMOUNTS["prediction"]), "regression", {}, "columns.prediction"),
 }
 
@@ -142,6 +161,17 @@ PROPOSALS = {
         SCORED.assign(label=LOG["label"].mask(UNKNOWN, -1)),
         {"task": "binary", "unknown": ("-1",)},
     ),
+    "2 for unknown": (SCORED.assign(label=LOG["label"].mask(UNKNOWN, 2)), {"task": "binary", "unknown": ("2",)}),
+    "9999 in a regression": (AMOUNTS.assign(label=AMOUNTS["label"].mask(UNKNOWN, 9999)), {"unknown": ("9999",)}),
+    "a class called label, beside its confidence": (
+        SCORED.assign(label=words(LOG["prediction"], "NEG", "POS"), score=np.maximum(LOG["score"], 1 - LOG["score"])),
+        {"label": None, "prediction": "label", "score": None},
+    ),
+    "a decision called label, cut anew for each version": (
+        SCORED.assign(version=LOG["id"] % 2, label=(LOG["score"] > 0.4 + LOG["id"] % 2 / 10) * 1),
+        {"label": None, "prediction": "label"},
+    ),
+    "class scores in percent": (CLASSES.assign(**100 * CLASSES[list(BY_CLASS.values())]), {"score": BY_CLASS}),
     "-1 as a class": (LOG.assign(label=2 * LOG["label"] - 1, prediction=2 * LOG["prediction"] - 1), {"unknown": ()}),
     "-999 in a regression": (AMOUNTS.assign(label=AMOUNTS["label"].mask(UNKNOWN, -999)), {"unknown": ("-999",)}),
     "a hair over 1": (

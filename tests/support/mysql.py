@@ -20,7 +20,8 @@ def mysql_url():
         missing("MariaDB")
     port, user = free_port(), ["--user=root"] * (os.geteuid() == 0)
     with tempfile.TemporaryDirectory(prefix="driftline-mysql-") as folder:
-        common = ["--no-defaults", f"--datadir={folder}/data", *user]
+        # A server that starts deletes the temporary tables of any other in the same folder.
+        common = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", *user]
         if "MariaDB" in subprocess.run([server, "--version"], capture_output=True, text=True, check=True).stdout:
             setup = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
         else:

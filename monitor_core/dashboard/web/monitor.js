@@ -108,7 +108,7 @@ function heading(view) {
           ".title",
           h("h1", monitor.name),
           isLive && trouble && badge(monitor.status),
-          !(isLive && trouble && monitor.result === "ok") && badge(monitor.result),
+          monitor.newest && !(isLive && trouble && monitor.result === "ok") && badge(monitor.result),
         ),
         h("p.muted", traits.join(" · ")),
       ),

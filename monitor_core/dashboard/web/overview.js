@@ -39,7 +39,8 @@ function sparkline({ metric, models }) {
 function monitorTable(monitors) {
   const status = (one) => [
     badge(one.status),
-    one.status !== one.result &&
+    one.newest &&
+      one.status !== one.result &&
       h(".muted.below", `last result: ${one.result === "ok" ? "healthy" : one.result.replace("_", " ")}`),
   ];
   const incidents = (one) => {

@@ -74,7 +74,7 @@ class LocalEngine:
 
     def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
         features = self._features.measured
-        queried = [log for log in logs if not parquet_files(log) or log.table.coarsened or log.table.digested]
+        queried = [log for log in logs if not parquet_files(log) or log.table.has_derived_features]
         # A Python metric gets whole rows, so then nothing is gained by splitting.
         if not queried or not features or self._functions:
             return [features]

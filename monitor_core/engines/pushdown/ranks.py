@@ -158,7 +158,8 @@ def _read(table: pa.Table, *, distances: bool) -> dict[Series, Ranked]:
     if not table.num_rows:
         return {}
     arrays = [to_numpy(column) for column in table.columns]
-    order = np.lexsort(arrays[3::-1])
+    # Numbered rows repeat a tied value, and come in any order, so the rank is the last key.
+    order = np.lexsort([arrays[5], *arrays[3::-1]])
     group, column, lane, values, *counts = (array[order] for array in arrays)
     starts = np.flatnonzero(np.diff(group) | np.diff(column) | np.diff(lane)) + 1
     found = {}
