@@ -43,10 +43,12 @@ def preview(
     outputs = [*log.scores.values(), *([log.prediction] if log.prediction and log.monitor.task == "regression" else ())]
     compared = [*numeric, *(one.name for one in outputs)] if tables else []
     new = [name for name in _unchosen(log, features, privacy) if folded(name) not in features.traits]
-    current = _peek(log, [*_texts(log), *compared, *new], [window])
     baselines = [(table, _peek(table, [*_texts(table), *compared, *new], [])) for table in tables]
-    is_empty = not any(map(len, current.values()))
-    earlier = _peek(log, [*new, *(_texts(log) if is_empty else ())], periods) if periods else {}
+    earlier = _peek(log, new, periods) if periods else {}
+    unseen = [name for name in new if name not in earlier or _values_in(earlier[name]) < ENOUGH_VALUES]
+    current = _peek(log, [*_texts(log), *compared, *unseen], [window])
+    if (is_empty := not any(map(len, current.values()))) and periods:
+        earlier |= _peek(log, [name for name in _texts(log) if name not in earlier], periods)
 
     _check_clock(log, current | earlier if is_empty else current)
     for one, columns in ((log, earlier), (log, current), *baselines):
@@ -68,9 +70,9 @@ def preview(
     traits, kinds = dict(features.traits), dict.fromkeys(numeric, "number")
     for name in new:
         seen = [columns[name] for columns in (*(one for _, one in baselines), earlier, current) if name in columns]
-        fullest = max(seen, key=lambda one: min(len(one) - one.null_count, ENOUGH_VALUES))
+        fullest = max(seen, key=lambda one: min(_values_in(one), ENOUGH_VALUES))
         traits[folded(name)] = _traits(name, fullest, is_numeric=name in kinds, is_version=name == privacy.version)
-        if len(fullest) - fullest.null_count >= ENOUGH_VALUES:
+        if _values_in(fullest) >= ENOUGH_VALUES:
             features.traits[folded(name)] = traits[folded(name)]
     ids = {
         folded(name): Traits(is_identifier=True, is_personal=traits.get(folded(name), Traits()).is_personal)
@@ -121,6 +123,10 @@ def _note_widths(log: Log, columns: Columns) -> None:
     for name in _texts(log):
         if texts := _present(columns.get(name)):
             log.table.widths[name] = max(fmean(map(len, texts)), log.table.widths.get(name, 0))
+
+
+def _values_in(column: pa.ChunkedArray) -> int:
+    return len(column) - column.null_count
 
 
 def _present(column: pa.ChunkedArray | None) -> list[str]:

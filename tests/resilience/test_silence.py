@@ -38,7 +38,7 @@ def test_mysql_that_goes_silent(mysql_url, tmp_path, trigger, monkeypatch):
     monkeypatch.setattr("monitor_core.warehouse.alchemy.CONNECT_TIME", timedelta(seconds=0.3))
     with Relay(sa.make_url(mysql_url).port, trigger) as relay:
         source = {"table": None, "query": "SELECT NOW() AS ts, 1 AS silent", "timeout": "0.3 seconds"}
-        monitor = Warehouse("mysql", tmp_path, through(relay, mysql_url)).monitor(
+        monitor = Warehouse("mysql", tmp_path, through(relay, mysql_url) + "?ssl_disabled=true").monitor(
             "data", columns={"id": None}, source=source
         )
         with pytest.raises(UnavailableError):
