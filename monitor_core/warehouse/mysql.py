@@ -22,7 +22,7 @@ class MySQL(Alchemy):
         seconds = self._limit.total_seconds()
         is_mariadb = getattr(self._engine.dialect, "is_mariadb", False)
         limit = f"max_statement_time = {seconds}" if is_mariadb else f"max_execution_time = {round(seconds * 1000)}"
-        return [f"SET SESSION time_zone = '+00:00', {limit}"]
+        return [f"SET SESSION time_zone = '+00:00', {limit}", "SET SESSION TRANSACTION READ ONLY"]
 
     def time_literal(self, moment: date | datetime) -> str:
         """Instants come in UTC, which is the session's zone."""
