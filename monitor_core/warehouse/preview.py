@@ -126,7 +126,7 @@ def _note_widths(log: Log, columns: Columns) -> None:
 
 
 def _values_in(column: pa.ChunkedArray) -> int:
-    return len(column) - column.null_count
+    return len(column) - int(column.null_count)
 
 
 def _present(column: pa.ChunkedArray | None) -> list[str]:
