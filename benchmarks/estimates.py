@@ -50,7 +50,7 @@ def cases(file, count):
             if all(times.min() <= period.end <= window.start for period in comparison.periods(window))
         ]
         for at in np.unique(np.linspace(0, len(windows) - 1, count).astype(int)):
-            (request,) = comparison.request(windows[at])
+            request = comparison.request(windows[at])
             summary = engine.summarize([request], now)[0].summary
             baseline = engine.sample(request.table or log, request.periods, now, None).frame
             current = engine.sample(log, [request.window], now, None).frame
