@@ -16,7 +16,7 @@ x-airflow: &airflow
     AIRFLOW_CONN_DRIFTLINE_STORE: postgres://driftline:${STORE_PASSWORD:?Make .env first}@postgres:5432/driftline
     AIRFLOW_CONN_MAIL: smtp://mail:1025?disable_ssl=true
     AIRFLOW_CONN_WAREHOUSE: &warehouse postgres://warehouse:${WAREHOUSE_PASSWORD:?Make .env first}@postgres:5432/warehouse
-    # It must outlast the containers, and never lie in a database. So must this one.
+    # Driftline's key must outlast the containers and stay out of the databases, as the Fernet key does.
     DRIFTLINE_KEY: ${FERNET_KEY:?Make .env first}
   volumes:
     - ./dags:/opt/airflow/dags:ro

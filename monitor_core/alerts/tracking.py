@@ -45,19 +45,27 @@ def rules_of(monitor: Monitor) -> Rules:
 class Tracker:
     """A monitor's incidents. One that is not loaded from a store lives in memory alone."""
 
-    def __init__(self, monitor: Monitor, ledger: Ledger | None = None, connection: sa.Connection | None = None) -> None:
+    def __init__(
+        self,
+        monitor: Monitor,
+        ledger: Ledger | None = None,
+        connection: sa.Connection | None = None,
+        missed: Container[Window] = (),
+    ) -> None:
         self._monitor = monitor
         self._connection = connection
         self._ledger = ledger or Ledger(rules_of(monitor))
         self._loaded = list(self._ledger.live.values())
         self._newest: tuple[Window, datetime] | None = None
-        self.missed: Container[Window] = ()
-        """The windows that no run has judged, which are news even if a later one has been."""
+        self._missed = missed
 
     @classmethod
-    def load(cls, connection: sa.Connection, monitor: Monitor) -> Self:
-        """The incidents as the store has them. To advance them, call this inside `Store.writing`."""
-        return cls(monitor, load_ledger(connection, monitor.name, rules_of(monitor)), connection)
+    def load(cls, connection: sa.Connection, monitor: Monitor, missed: Container[Window] = ()) -> Self:
+        """The incidents as the store has them. To advance them, call this inside `Store.writing`.
+
+        `missed` has the windows that no run has judged, which are news even if a later one has been.
+        """
+        return cls(monitor, load_ledger(connection, monitor.name, rules_of(monitor)), connection, missed)
 
     @property
     def anchors(self) -> Mapping[Subject, Anchor]:
@@ -94,7 +102,7 @@ class Tracker:
     def advance(self, window: Window, verdicts: Sequence[Verdict], *, as_of: datetime) -> None:
         """Take in one window's verdicts. Windows come in order of time."""
         self._ledger.advance(window, verdicts, as_of)
-        if window in self.missed:
+        if window in self._missed:
             self._ledger.look_back(window, verdicts, as_of)
         self._newest = (window, as_of)
         if self._connection:

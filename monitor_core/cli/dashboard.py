@@ -61,6 +61,7 @@ def report(
 ) -> None:
     """Write a monitor's dashboard as one HTML file, which opens on the newest stored window."""
     from monitor_core.config.defaults import defaults_beside, with_defaults
+    from monitor_core.config.fields import as_list
     from monitor_core.config.loading import load, read_settings
 
     # Only the name and `redact` are needed, so the variables that hold the monitor's credentials need not be set.
@@ -73,7 +74,7 @@ def report(
     target = output or Path(f"{name}.html")
     if target.exists() and target.suffix.lower() not in (".html", ".htm") and target.is_file():
         raise ConfigError(f"{target} exists and is not an HTML file, so it is left as it is. Choose another --output.")
-    write_report(name, target, store=store, windows=windows, redact=redact if isinstance(redact, list) else [redact])
+    write_report(name, target, store=store, windows=windows, redact=as_list(redact))
     print(f"Wrote {target}. Open it in a browser.")
 
 

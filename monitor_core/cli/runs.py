@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -40,7 +39,7 @@ def run(
 
         def show(monitor: Monitor, result: Result) -> None:
             if as_json:
-                for one in chain(result.earlier, [result]):
+                for one in (*result.earlier, result):
                     print_json(one.as_json(), out)
             else:
                 from monitor_core.cli.display import show_result

@@ -1,7 +1,7 @@
 """The base of every section of a monitor file, and the value types that they share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -87,11 +87,12 @@ def lower_case(given: object) -> object:
     return given.strip().lower() if isinstance(given, str) else given
 
 
-def _as_list(given: object) -> object:
+def as_list(given: object) -> Sequence[Any]:
+    """A setting that takes several values may be written with one."""
     return given if isinstance(given, list | tuple) else [given]
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+Many = Annotated[tuple[T, ...], BeforeValidator(as_list)]
 """A list, where a single item may stand without brackets."""
 Word = Annotated[T, BeforeValidator(lower_case)]
 """One of a few fixed words, in any letter case."""

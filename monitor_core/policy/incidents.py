@@ -147,16 +147,22 @@ class Ledger:
             later = self.judged.get(subject.policy, window.end)
             if not severity or later <= window.end or subject in self.live or verdict.consecutive > 1:
                 continue
-            facts = (verdict.metric, verdict.value, verdict.threshold, verdict.change)
             if (known := self._passed.get(subject)) is None:
-                incident = Incident(subject, window, window, severity, severity, *facts, window.end)
-                incident.muted_until = self.mutes[subject] if as_of < self.mutes.get(subject, as_of) else None
-                self._passed[subject] = self.live[subject] = incident
-                self._note(incident, "opened", window, verdict.change)
+                incident = self._passed[subject] = self._open(window, window, verdict, severity, as_of)
                 self._close(incident, "recovered", Window(window.end, later), "a later window was in order")
             elif RANK[severity] >= RANK[known.peak]:
                 known.window, known.severity, known.peak = window, severity, severity
-                known.metric, known.value, known.threshold, known.change = facts
+                known.metric, known.value, known.threshold, known.change = _facts(verdict)
+
+    def _open(self, since: Window, window: Window, verdict: Verdict, severity: Severity, as_of: datetime) -> Incident:
+        subject = verdict.subject
+        incident = self.live[subject] = Incident(
+            subject, since, window, severity, severity, *_facts(verdict), window.end
+        )
+        if as_of < self.mutes.get(subject, as_of):
+            incident.muted_until = self.mutes[subject]
+        self._note(incident, "opened", window, verdict.change)
+        return incident
 
     def _breach(self, window: Window, verdict: Verdict, severity: Severity, as_of: datetime) -> None:
         subject = verdict.subject
@@ -169,18 +175,12 @@ class Ledger:
         streak = self._count(window, subject, breaching=True)
         if streak.anchor is None:
             streak.anchor = verdict.anchor
-        facts = (verdict.metric, verdict.value, verdict.threshold, verdict.change)
         if incident is None:
             if streak.earlier + 1 >= verdict.consecutive:
-                incident = self.live[subject] = Incident(
-                    subject, streak.since, window, severity, severity, *facts, window.end
-                )
-                if as_of < self.mutes.get(subject, as_of):
-                    incident.muted_until = self.mutes[subject]
-                self._note(incident, "opened", window, verdict.change)
+                self._open(streak.since, window, verdict, severity, as_of)
             return
         was, incident.severity = incident.severity, severity
-        incident.metric, incident.value, incident.threshold, incident.change = facts
+        incident.metric, incident.value, incident.threshold, incident.change = _facts(verdict)
         incident.window, incident.unjudged_since = window, None
         self.touched[incident] = None
         if RANK[severity] > RANK[incident.peak]:
@@ -287,3 +287,7 @@ class Ledger:
         self.touched[incident] = None
         incident.untold = (incident.untold or {}) | {kind: detail}
         self.events.append(Event(incident, kind, window, incident.severity, detail))
+
+
+def _facts(verdict: Verdict) -> tuple[str, float | None, float | None, str]:
+    return verdict.metric, verdict.value, verdict.threshold, verdict.change

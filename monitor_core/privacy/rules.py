@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from monitor_core.config.fields import SQL_KEYS, folded
+from monitor_core.config.fields import SQL_KEYS, as_list, folded
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import listing
 from monitor_core.hashing import value_hash
@@ -250,7 +250,7 @@ class Privacy:
             return {name: self._setting(name, item, is_open) for name, item in value.items()}
         if isinstance(value, dict):
             flat = value | value["kwargs"] if isinstance(value.get("kwargs"), dict) else value
-            named = (name for role in _CHECKED for name in _as_list(flat.get(role) or []))
+            named = (str(name) for role in _CHECKED for name in as_list(flat.get(role) or []))
             if all(map(is_open, named)):
                 return {name: self._setting(name, item, is_open) for name, item in value.items()}
             return {
@@ -262,7 +262,3 @@ class Privacy:
             is_private = looks_personal(value) or any(map(self.hides, re.findall(r"\w+", value)))
             return _LITERAL.sub(MASK, value) if is_private else value
         return value
-
-
-def _as_list(given: object) -> list[str]:
-    return list(map(str, given if isinstance(given, list) else [given]))

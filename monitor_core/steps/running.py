@@ -80,9 +80,7 @@ class Run:
         reader, last, has_gap = self.reader, some[-1], bool(missed) and not self.catch_up
         with writing(self.store, reader, some) as connection:
             follow_names(connection, reader.monitor.name, {one.group for one in last.measured.summary.groups})
-            tracker = Tracker.load(connection, reader.monitor) if self.notify else None
-            if tracker:
-                tracker.missed = missed
+            tracker = Tracker.load(connection, reader.monitor, missed) if self.notify else None
             results = [
                 record(
                     connection,

@@ -53,13 +53,10 @@ def preview(
     _check_clock(log, current | earlier if is_empty else current)
     for one, columns in ((log, earlier), (log, current), *baselines):
         _note_widths(one, columns)
+    long = (name for name, width in log.table.widths.items() if width > LONGEST_TEXT)
+    free_text = [name for name in long if _is_distinct(current.get(name, earlier.get(name)))]
     for one in (log, *tables):
-        free_text = (name for name, width in log.table.widths.items() if width > LONGEST_TEXT)
-        one.table.digested = {
-            one.table.stored_name(name) or name
-            for name in free_text
-            if _is_distinct(current.get(name, earlier.get(name)))
-        }
+        one.table.digested = {one.table.stored_name(name) or name for name in free_text}
     for name in compared:
         sides = [(one, columns[name]) for one, columns in ((log, current), *baselines) if name in columns]
         if any(_is_single(column) for _, column in sides):
@@ -67,11 +64,11 @@ def preview(
                 if plain_type(column.type) == "number" and not pa.types.is_float32(column.type):
                     one.coarsen(name)
 
-    traits, kinds = dict(features.traits), dict.fromkeys(numeric, "number")
+    traits, numbers = dict(features.traits), set(numeric)
     for name in new:
         seen = [columns[name] for columns in (*(one for _, one in baselines), earlier, current) if name in columns]
         fullest = max(seen, key=lambda one: min(_values_in(one), ENOUGH_VALUES))
-        traits[folded(name)] = _traits(name, fullest, is_numeric=name in kinds, is_version=name == privacy.version)
+        traits[folded(name)] = _traits(name, fullest, is_numeric=name in numbers, is_version=name == privacy.version)
         if _values_in(fullest) >= ENOUGH_VALUES:
             features.traits[folded(name)] = traits[folded(name)]
     ids = {

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, BaseSensorOperator, Context
@@ -127,7 +126,7 @@ class MeasureAndJudge(Step):
             connections=connection_url,
             run_url=occasion.run_url,
         )
-        for one in chain(result.earlier, [result]):
+        for one in (*result.earlier, result):
             self.log.info("%r, revision %s. %s", one, one.revision, " ".join(one.notes))
         whole = result.as_json(measurements=False)
         outcome = {key: whole[key] for key in ("monitor", "window", "status")}

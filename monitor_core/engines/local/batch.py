@@ -44,10 +44,10 @@ class Job:
     """The part of the baseline whose labels are in."""
     history: list[Span] = field(default_factory=list)
     ready_history: list[Span] = field(default_factory=list)
+    stored: KeptGroup | None = field(init=False)
 
-    @property
-    def stored(self) -> KeptGroup | None:
-        return None if self.request.kept is None else stored_part(self.request.kept, self.cut.group)
+    def __post_init__(self) -> None:
+        self.stored = None if self.request.kept is None else stored_part(self.request.kept, self.cut.group)
 
     @property
     def keeping(self) -> KeptGroup:

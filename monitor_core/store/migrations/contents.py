@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from monitor_core.config.fields import folded
+from monitor_core.config.fields import as_list, folded
 from monitor_core.hashing import key_id, keyed
 from monitor_core.privacy.recognition import looks_personal, traits_of_text, traits_of_whole_numbers
 from monitor_core.privacy.rules import Privacy, pseudonym
@@ -70,9 +70,9 @@ def _keyed_anchor(row: sa.Row[Any]) -> dict[str, Any]:
 
 def _rules(connection: sa.Connection, monitor: str, definition: dict[str, Any], outline: dict[str, Any]) -> Privacy:
     columns = definition.get("columns") or {}
-    listed = [name for key in ("numeric", "categorical") for name in _as_list(columns.get(key) or [])]
+    listed = [name for key in ("numeric", "categorical") for name in as_list(columns.get(key) or [])]
     redacted = frozenset(map(folded, outline["redact"]))
-    segments = _as_list(definition.get("segments") or [])
+    segments = as_list(definition.get("segments") or [])
     privacy = Privacy(
         redacted=redacted,
         chosen=frozenset(folded(str(name)) for name in (*listed, *outline["outputs"])) - redacted,
@@ -125,7 +125,3 @@ def _names(connection: sa.Connection, monitor: str, privacy: Privacy) -> dict[st
         is_personal = traits_of_text(column, list(names)).is_personal and column != privacy.version
         found |= {name: column for name in names if (is_personal or looks_personal(name)) and name != pseudonym(name)}
     return {name: column for name, column in found.items() if folded(column) not in privacy.chosen}
-
-
-def _as_list(given: object) -> list[Any]:
-    return given if isinstance(given, list) else [given]
