@@ -23,7 +23,7 @@ from monitor_core.config.loading import build
 from monitor_core.privacy.rules import Privacy
 from monitor_core.store import runs
 from monitor_core.store.database import Store
-from monitor_core.store.monitors import Progress, save_progress
+from monitor_core.store.monitors import Progress, load_progress, save_progress
 from monitor_core.windows import Window
 from tests.support.browser import chromium, settle
 
@@ -104,7 +104,7 @@ def main():
     WORK.mkdir(parents=True, exist_ok=True)
     with Store(url) as store:
         with store.reading() as connection:
-            is_filled = runs.load_progress(connection, f"model-{MONITORS - 1}").ran_until
+            is_filled = load_progress(connection, f"model-{MONITORS - 1}").ran_until
         if not is_filled:
             fill(store)
     command = [sys.executable, "-m", "monitor_core.cli", "serve", "--port", "0", "--store", url]
