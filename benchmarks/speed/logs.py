@@ -31,6 +31,15 @@ def a_year(rows_a_day: int) -> Path:
     return _write(f"year-{rows_a_day}", times, 16, 4)
 
 
+def daily_files(rows_a_day: int, days: int, numeric: int = 40, categorical: int = 10) -> Path:
+    """A folder with a file for the last day, and for each of so many days before it."""
+    name = f"days-{rows_a_day}x{numeric}+{categorical}-{days}"
+    for day in range(28 - days, 29):
+        times = np.sort(np.random.default_rng(day + 1000).integers(day * _DAY, (day + 1) * _DAY, rows_a_day))
+        _write(f"{name}/{(START + timedelta(days=day)).date()}", times, numeric, categorical, seed=day + 2000)
+    return WORK / name
+
+
 def monitor_file(source: Path | dict[str, str], **settings: object) -> Path:
     """A monitor with every default but `explain`."""
     file = WORK / "monitor.yaml"
@@ -45,12 +54,12 @@ def monitor_file(source: Path | dict[str, str], **settings: object) -> Path:
     return file
 
 
-def _write(name: str, times: np.ndarray, numeric: int, categorical: int) -> Path:
+def _write(name: str, times: np.ndarray, numeric: int, categorical: int, seed: int = 1) -> Path:
     file = WORK / f"{name}.parquet"
     if file.exists():
         return file
-    WORK.mkdir(exist_ok=True)
-    random = np.random.default_rng(1)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(seed)
     stamps = pa.array(times + int(START.timestamp()) * 1_000_000).cast(pa.timestamp("us", "UTC"))
     size, columns = len(times), {"ts": stamps}
     for at in range(numeric):
