@@ -18,8 +18,8 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from monitor_core import pipeline
 from monitor_core.config.loading import build
+from monitor_core.jobs.backfill import backfill
 from monitor_core.privacy.rules import Privacy
 from monitor_core.store import runs
 from monitor_core.store.database import Store
@@ -55,7 +55,7 @@ def measured(features):
     )
     results = []
     (WORK / "seed.db").unlink(missing_ok=True)
-    pipeline.backfill(monitor, "2024-01-08", "2024-02-06", store=WORK / "seed.db", on_stored=results.append)
+    backfill(monitor, "2024-01-08", "2024-02-06", store=WORK / "seed.db", on_stored=results.append)
     return monitor, results
 
 

@@ -34,15 +34,15 @@ def cases(file, count):
     """For each window and model: the sample that Driftline draws, and all the rows of the baseline and the window."""
     import monitor_core
     from monitor_core.explain.rows import draw
-    from monitor_core.pipeline import windows_starting
-    from monitor_core.steps.reader import Reader
-    from monitor_core.warehouse.connecting import Warehouses
+    from monitor_core.jobs.due import windows_starting
+    from monitor_core.plan import Plan
+    from monitor_core.sources.connecting import Warehouses
     from monitor_core.windows import Window
 
     monitor, now = monitor_core.load(file), datetime.now(UTC)
     with Warehouses(monitor) as warehouses:
-        reader = Reader(monitor, warehouses, None, monitor.window_as_of(now), now)
-        engine, log, comparison = reader.engine, reader.log, reader.comparisons[0]
+        plan = Plan(monitor, warehouses, None, monitor.window_as_of(now), now)
+        engine, log, comparison = plan.engines, plan.log, plan.baselines[0]
         times = engine.sample(log, [Window(FIRST, LAST)], now, 50_000).frame[monitor.columns.timestamp]
         windows = [
             window
@@ -50,11 +50,11 @@ def cases(file, count):
             if all(times.min() <= period.end <= window.start for period in comparison.periods(window))
         ]
         for at in np.unique(np.linspace(0, len(windows) - 1, count).astype(int)):
-            request = comparison.request(windows[at])
+            request = comparison.from_rows(windows[at])
             summary = engine.summarize([request], now)[0].summary
             baseline = engine.sample(request.table or log, request.periods, now, None).frame
             current = engine.sample(log, [request.window], now, None).frame
-            for rows in draw(engine, log, request, summary.groups, now, reader.privacy, final=True):
+            for rows in draw(engine, log, request, summary.groups, now, plan.privacy, final=True):
                 model = monitor.columns.model
                 yield (
                     rows,

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 import yaml
 
 import monitor_core
-from monitor_core.warehouse.spark import Spark
+from monitor_core.sources.drivers.spark import Spark
 
 DAYS, NUMERIC, CATEGORICAL = 29, 16, 4
 START = np.datetime64("2024-03-01", "us")

@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from monitor_core.config.loading import load
     from monitor_core.config.monitor import Monitor
     from monitor_core.errors import ConfigError, DataError, DriftlineError, UnavailableError
-    from monitor_core.frames import compare, evaluate
-    from monitor_core.pipeline import backfill, run
+    from monitor_core.jobs.backfill import backfill
+    from monitor_core.jobs.frames import compare, evaluate
+    from monitor_core.jobs.run import run
     from monitor_core.results import Result
     from monitor_core.store.history import history
 
@@ -21,12 +22,12 @@ _MODULES = {
     "Monitor": "config.monitor",
     "Result": "results",
     "UnavailableError": "errors",
-    "backfill": "pipeline",
-    "compare": "frames",
-    "evaluate": "frames",
+    "backfill": "jobs.backfill",
+    "compare": "jobs.frames",
+    "evaluate": "jobs.frames",
     "history": "store.history",
     "load": "config.loading",
-    "run": "pipeline",
+    "run": "jobs.run",
 }
 __all__ = [
     "ConfigError",

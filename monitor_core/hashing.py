@@ -1,6 +1,7 @@
 """Keyed hashes of categories. The key is kept outside the store, so that a reader of the store cannot test a guess."""
 
 import hashlib
+import json
 import os
 import secrets
 import tempfile
@@ -56,3 +57,8 @@ def _key_in_file(folder: str | None) -> str:
                 file.hardlink_to(draft.name)
         key = file.read_text()
     return key
+
+
+def digest(*settings: object) -> str:
+    """Of settings or counts, to tell whether they have changed. It is not keyed, so it is never of a value."""
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:32]

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import pickle
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from monitor_core.config.monitor import Monitor
+from monitor_core.incidents.ledger import Incident
 from monitor_core.metrics.measuring import Measured
 from monitor_core.metrics.metric import Measurement
-from monitor_core.policy.incidents import Incident
 from monitor_core.policy.verdict import Verdict
+from monitor_core.sequences import Compressed, Deferred
 from monitor_core.summary.checks import CheckResult
 from monitor_core.tables import Tables
 from monitor_core.windows import Window
 
 Status = Literal["ok", "warning", "critical", "no_data"]
-
-
-T = TypeVar("T")
 
 
 @dataclass(repr=False)
@@ -38,7 +33,7 @@ class Result(Tables):
     engine: str = "local"
     final: bool = True
     """Whether the labels are in; until then performance is provisional."""
-    crossings: list[Verdict] = field(default_factory=list)
+    breached: list[Verdict] = field(default_factory=list)
     unjudged: list[dict[str, Any]] = field(default_factory=list)
     """Each policy that could not judge something, why, and how many things."""
     limits: list[tuple[str, str | None, str, float]] = field(default_factory=list)
@@ -65,8 +60,8 @@ class Result(Tables):
         incidents: Sequence[Incident] = (),
     ) -> Result:
         summary, zone = measured.summary, monitor.calendar.zone
-        crossings = sorted((one for one in verdicts if one.severity), key=lambda one: one.severity != "critical")
-        worst = _worst({one.severity for one in crossings} | {one.severity for one in incidents})
+        breached = sorted((one for one in verdicts if one.severity), key=lambda one: one.severity != "critical")
+        worst = _worst({one.severity for one in breached} | {one.severity for one in incidents})
         skipped = Counter((one.subject.policy, one.skipped) for one in verdicts if one.skipped)
         return cls(
             measured.measurements,
@@ -77,7 +72,7 @@ class Result(Tables):
             status=worst if summary.rows else "no_data",
             engine=engine,
             final=summary.final,
-            crossings=crossings,
+            breached=breached,
             unjudged=[{"policy": policy, "reason": why, "count": count} for (policy, why), count in skipped.items()],
             limits=[
                 (one.subject.policy, one.subject.model, one.metric, one.threshold)
@@ -85,29 +80,42 @@ class Result(Tables):
                 if one.threshold is not None and one.subject.column is None and not one.subject.segment
             ],
             incidents=[incident.as_json(zone) for incident in incidents],
-            notes=summary.notes,
+            notes=[*summary.label_notes, *summary.notes],
             checks=list(checks),
         )
 
     def compressed(self) -> Result:
         """The same result in a tenth of the memory, for a catch-up that keeps many."""
+        if isinstance(self.values, Deferred):
+            return self
         return replace(self, values=Compressed(self.values, 1000), summaries=Compressed(self.summaries, 1))
 
     def take_columns(self, other: Result, names: Set[str]) -> None:
         """Replace what this result says of some columns with what another of the same window does."""
         self.values = [one for one in self.values if one.column not in names]
         self.values += [one for one in other.values if one.column in names]
-        self.crossings = [one for one in self.crossings if one.subject.column not in names]
-        self.crossings += [one for one in other.crossings if one.subject.column in names]
+        self.breached = [one for one in self.breached if one.subject.column not in names]
+        self.breached += [one for one in other.breached if one.subject.column in names]
         theirs = {summary.group: summary.columns for summary in other.summaries}
         for summary in self.summaries:
             summary.columns |= {name: one for name, one in theirs.get(summary.group, {}).items() if name in names}
+        self._regrade()
+
+    def take_policies(self, other: Result, but_for: Set[str]) -> None:
+        """Add what another result of the same window says by all but these policies."""
+        self.breached += [one for one in other.breached if one.subject.policy not in but_for]
+        self.breached.sort(key=lambda one: one.severity != "critical")
+        self.unjudged += [one for one in other.unjudged if one["policy"] not in but_for]
+        self.limits += [one for one in other.limits if one[0] not in but_for]
+        self._regrade()
+
+    def _regrade(self) -> None:
         if self.status != "no_data":
-            self.status = _worst({one.severity for one in self.crossings} | {one["severity"] for one in self.incidents})
+            self.status = _worst({one.severity for one in self.breached} | {one["severity"] for one in self.incidents})
 
     def __repr__(self) -> str:
         when = f" {self.window.describe(self.zone)}" if self.window else ""
-        return f"<Result {self.monitor}{when}: {self.status}, {len(self.crossings)} breaches>"
+        return f"<Result {self.monitor}{when}: {self.status}, {len(self.breached)} breaches>"
 
     def as_json(self, *, measurements: bool = True) -> dict[str, Any]:
         """The line that `--json` prints."""
@@ -157,36 +165,12 @@ class Result(Tables):
                 "threshold": breach.threshold,
                 "change": breach.change,
             }
-            for breach in self.crossings
+            for breach in self.breached
         ]
 
     def _caption(self) -> tuple[str, list[str]]:
         when = f", {self.window.describe(self.zone)}" if self.window else ""
         return f"{self.monitor}{when}: {self.status}", self.notes
-
-
-class Compressed(Sequence[T]):
-    """A list that is kept compressed, and unpacked a batch at a time as it is read."""
-
-    def __init__(self, items: Sequence[T], batch: int) -> None:
-        self._length, self._batch = len(items), batch
-        self._batches = [zlib.compress(pickle.dumps(items[at : at + batch]), 1) for at in range(0, len(items), batch)]
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[T]:
-        return chain.from_iterable(map(self._unpacked, self._batches))
-
-    def __getitem__(self, at: Any) -> Any:
-        if isinstance(at, slice):
-            return list(self)[at]
-        batch, within = divmod(range(self._length)[at], self._batch)
-        return self._unpacked(self._batches[batch])[within]
-
-    @staticmethod
-    def _unpacked(batch: bytes) -> list[T]:
-        return list(pickle.loads(zlib.decompress(batch)))
 
 
 def _worst(severities: Set[str | None]) -> Status:

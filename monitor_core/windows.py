@@ -26,6 +26,10 @@ class Window:
     start: datetime
     end: datetime
 
+    @classmethod
+    def from_isoformat(cls, ends: dict[str, str]) -> "Window":
+        return cls(*(datetime.fromisoformat(ends[name]).astimezone(UTC) for name in ("start", "end")))
+
     def isoformat(self, zone: ZoneInfo) -> dict[str, str]:
         return {"start": self.start.astimezone(zone).isoformat(), "end": self.end.astimezone(zone).isoformat()}
 
@@ -36,6 +40,10 @@ class Window:
         if (self.start - _TICK).astimezone(zone).date() == start.date() or last == end.date():
             return f"{start:%Y-%m-%d %H:%M} to {end:{'%H:%M' if last == start.date() else '%Y-%m-%d %H:%M'} %Z}"
         return f"{last}" if last == start.date() else f"{start.date()} to {last}"
+
+
+NO_WINDOW = Window(*[datetime(1900, 1, 1, tzinfo=UTC)] * 2)
+"""An instant of no length, which has no rows and cuts nothing out of a baseline."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from faults import Fault
 
+from monitor_core import pipeline
 from monitor_core.alerts.tracking import Tracker
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.measuring import Measured
+from monitor_core.observation import Due
+from monitor_core.plan import Plan
 from monitor_core.policy.judging import judge
 from monitor_core.policy.verdict import Verdict
-from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.sources.connecting import Warehouses
 from monitor_core.windows import Window
 
 BASELINE_DAYS = 28
@@ -39,9 +41,9 @@ class Bench:
         now = datetime.now(UTC)
         everything = Window(datetime(1970, 1, 2, tzinfo=UTC), now)
         with Warehouses(given, None) as warehouses:
-            reader = Reader(given, warehouses, None, given.window_as_of(now), now)
-            rows = reader.engine.sample(reader.log, [everything], now, None).frame
-        self.kinds = {feature.name: feature.kind for feature in reader.features.measured}
+            plan = Plan(given, warehouses, None, given.window_as_of(now), now)
+            rows = plan.engines.sample(plan.log, [everything], now, None).frame
+        self.kinds = {feature.name: feature.kind for feature in plan.features.measured}
         self.rows = rows.astype({name: float if kind == "numeric" else "string" for name, kind in self.kinds.items()})
         self.file = folder / f"{given.name}.played.parquet"
         columns = given.columns.model_dump(exclude_unset=True, exclude={"exclude", "id"})
@@ -89,8 +91,8 @@ class Bench:
 
 def observe(monitor: Monitor, windows: Sequence[Window]) -> list[Measured]:
     with Warehouses(monitor, None) as warehouses:
-        reader = Reader(monitor, warehouses, None, windows[-1], datetime.now(UTC))
-        return [one.measured for one in reader.observe(windows)]
+        plan = Plan(monitor, warehouses, None, windows[-1], datetime.now(UTC))
+        return [one.measured for one in pipeline.observe(plan, list(map(Due, windows)))]
 
 
 def breaches_by_night(monitor: Monitor, nights: Sequence[Measured]) -> Iterator[list[Verdict]]:

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from monitor_core.alerts.message import shown
 from monitor_core.config.monitor import Monitor
+from monitor_core.incidents.ledger import Incident
 from monitor_core.metrics.measuring import Measured
-from monitor_core.policy.incidents import Incident
 from monitor_core.privacy.rules import Privacy
 from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.groups import Group

@@ -22,7 +22,7 @@ DATA_SECONDS = 600
 _TOO_MANY = 552
 
 
-class _Patient(smtplib.SMTP):
+class _SlowReplySmtp(smtplib.SMTP):
     is_handed_over = False
 
     def getreply(self) -> tuple[int, bytes]:
@@ -34,7 +34,7 @@ class _Patient(smtplib.SMTP):
         return code, text
 
 
-class _PatientTls(_Patient, smtplib.SMTP_SSL):
+class _SlowReplySmtpTls(_SlowReplySmtp, smtplib.SMTP_SSL):
     pass
 
 
@@ -102,11 +102,11 @@ def _sender(channel: Channel, server: SplitResult) -> str:
     return f"driftline@{bare_address(channel.email[0]).partition('@')[2]}"
 
 
-def _connect(server: SplitResult, port: int) -> _Patient:
+def _connect(server: SplitResult, port: int) -> _SlowReplySmtp:
     host = server.hostname or ""
     if server.scheme == "smtps":
-        return _PatientTls(host, port, timeout=TIMEOUT_SECONDS, context=ssl.create_default_context())
-    return _Patient(host, port, timeout=TIMEOUT_SECONDS)
+        return _SlowReplySmtpTls(host, port, timeout=TIMEOUT_SECONDS, context=ssl.create_default_context())
+    return _SlowReplySmtp(host, port, timeout=TIMEOUT_SECONDS)
 
 
 def _secure_and_log_in(session: smtplib.SMTP, server: SplitResult, place: str) -> None:

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from monitor_core.alerts.routing import News
 from monitor_core.config.monitor import Monitor
-from monitor_core.policy.incidents import Incident
+from monitor_core.incidents.ledger import Incident
 from monitor_core.policy.phrases import number, percent
 from monitor_core.policy.verdict import NO_DATA, Subject
 from monitor_core.summary.groups import describe_segment

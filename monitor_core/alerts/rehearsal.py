@@ -8,7 +8,7 @@ from typing import Any
 from monitor_core.alerts.tracking import Tracker
 from monitor_core.config.channels import Channel, by_name
 from monitor_core.config.monitor import Monitor
-from monitor_core.policy.incidents import Incident
+from monitor_core.incidents.ledger import Incident
 from monitor_core.policy.verdict import Verdict
 
 ANY_CHANNEL = "(any channel)"

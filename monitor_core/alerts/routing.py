@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from monitor_core.config.channels import Channel
-from monitor_core.policy.incidents import RANK, EventKind, Incident
+from monitor_core.incidents.ledger import RANK, EventKind, Incident
 
 News = Literal["opened", "escalated", "reminded", "recovered", "new_normal", "retired", "passed"]
 """`passed` is an incident that opened and closed within the windows that one run caught up."""

@@ -14,8 +14,8 @@ from monitor_core.alerts.routing import News, news_for
 from monitor_core.config.channels import Channel, by_name
 from monitor_core.config.monitor import Monitor
 from monitor_core.hashing import key_id
+from monitor_core.incidents.ledger import RANK, Event, Incident, Ledger, Rules
 from monitor_core.metrics.measuring import Measured
-from monitor_core.policy.incidents import RANK, Event, Incident, Ledger, Rules
 from monitor_core.policy.judging import active_defaults
 from monitor_core.policy.verdict import NO_DATA, Anchor, Subject, Verdict
 from monitor_core.privacy.rules import Privacy
@@ -79,6 +79,11 @@ class Tracker:
             if "key" not in streak.anchor or streak.anchor["key"] == key_id()
         }
 
+    def anchors_at(self, window: Window) -> Mapping[Subject, Anchor]:
+        """An incident says nothing of the windows before it began."""
+        later = {incident.subject for incident in self.incidents if incident.since > window}
+        return {subject: anchor for subject, anchor in self.anchors.items() if subject not in later}
+
     @property
     def incidents(self) -> list[Incident]:
         """Those that are open, worst first."""
@@ -99,9 +104,9 @@ class Tracker:
         incident = self._ledger.live.get(subject)
         return incident is not None and incident.tolerated
 
-    def advance(self, window: Window, verdicts: Sequence[Verdict], *, as_of: datetime) -> None:
+    def advance(self, window: Window, verdicts: Sequence[Verdict], *, as_of: datetime, is_whole: bool = True) -> None:
         """Take in one window's verdicts. Windows come in order of time."""
-        self._ledger.advance(window, verdicts, as_of)
+        self._ledger.advance(window, verdicts, as_of, is_whole=is_whole)
         if window in self._missed:
             self._ledger.look_back(window, verdicts, as_of)
         self._newest = (window, as_of)

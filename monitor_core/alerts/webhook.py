@@ -20,7 +20,7 @@ from monitor_core.config.channels import Channel
 LONGEST_PAUSE_SECONDS = 86_400
 
 
-class _Patient(HTTPConnection):
+class _SlowReplyHttp(HTTPConnection):
     def getresponse(self) -> HTTPResponse:
         self.sock.settimeout(ANSWER_SECONDS)
         try:
@@ -29,16 +29,16 @@ class _Patient(HTTPConnection):
             raise SendError.unanswered(self.host, ANSWER_SECONDS) from None
 
 
-class _PatientTls(_Patient, HTTPSConnection):
+class _SlowReplyHttpTls(_SlowReplyHttp, HTTPSConnection):
     pass
 
 
 class _Handler(request.HTTPHandler, request.HTTPSHandler):
     def http_open(self, req: request.Request) -> HTTPResponse:
-        return self.do_open(_Patient, req)
+        return self.do_open(_SlowReplyHttp, req)
 
     def https_open(self, req: request.Request) -> HTTPResponse:
-        return self.do_open(_PatientTls, req, context=ssl.create_default_context())
+        return self.do_open(_SlowReplyHttpTls, req, context=ssl.create_default_context())
 
 
 def send(channel: Channel, url: str, message: Message, reached: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ from monitor_core.errors import ConfigError, suggest
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from monitor_core.policy.incidents import Incident
+    from monitor_core.incidents.ledger import Incident
     from monitor_core.privacy.rules import Privacy
     from monitor_core.store.database import Store
 

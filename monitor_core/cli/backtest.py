@@ -18,17 +18,18 @@ def backtest(
     file: File, first: First, last: Last, store: StoreOption = None, as_json: Json = False, fail_on: FailOn = None
 ) -> None:
     """Replay each window that starts on these dates, and say what would have been sent. The store is not used."""
-    from monitor_core import pipeline
     from monitor_core.alerts.rehearsal import Rehearsal
     from monitor_core.config.loading import load
+    from monitor_core.jobs.backfill import replay
+    from monitor_core.jobs.due import windows_starting
 
     monitor = load(file)
-    windows = pipeline.windows_starting(monitor, first, last)
+    windows = windows_starting(monitor, first, last)
     rehearsal, statuses = Rehearsal(monitor), set[str]()
     with results_only() as out:
         with progress(monitor.name, len(windows)) as advance:
-            for result in pipeline.replay(monitor, windows, rehearsal.tracker, connections=airflow_connections()):
-                messages = rehearsal.count(result.crossings, {one["policy"]: one["reason"] for one in result.unjudged})
+            for result in replay(monitor, windows, rehearsal.tracker, connections=airflow_connections()):
+                messages = rehearsal.count(result.breached, {one["policy"]: one["reason"] for one in result.unjudged})
                 statuses.add(result.status)
                 advance()
                 if as_json:

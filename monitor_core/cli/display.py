@@ -11,17 +11,11 @@ from rich.text import Text
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.metric import Measurement
 from monitor_core.results import Result
-from monitor_core.summary.groups import Task, describe_segment
+from monitor_core.summary.groups import describe_segment
 
 STYLES = {"ok": "green", "warning": "yellow", "critical": "bold red", "no_data": "bold red"}
 
 _MOST_ROWS = 12
-_HEADLINE: dict[Task, tuple[str, ...]] = {
-    "binary": ("rocauc", "accuracy", "precision", "recall", "f1", "logloss"),
-    "multiclass": ("accuracy", "macro[f1]", "rocauc", "logloss"),
-    "regression": ("mae", "rmse", "r2_score", "bias"),
-    "data": (),
-}
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -94,7 +88,7 @@ def _breaches(result: Result) -> Table:
             breach.change,
             number(breach.threshold),
         )
-        for breach in result.crossings
+        for breach in result.breached
     )
     headings = ("severity", "policy", "model", "segment", "column", "change", "threshold")
     return table("Breaches", headings, rows, most=2 * _MOST_ROWS)
@@ -102,7 +96,7 @@ def _breaches(result: Result) -> Table:
 
 def _incidents(result: Result) -> Table:
     """Only those that the breaches do not already show."""
-    breached = {(*one.subject[:2], one.subject.column, *one.subject.segment) for one in result.crossings}
+    breached = {(*one.subject[:2], one.subject.column, *one.subject.segment) for one in result.breached}
     rows = (
         (plain(one["severity"], STYLES[one["severity"]]), one["policy"], one["model"], one["column"], one["since"][:10])
         for one in result.incidents
@@ -114,7 +108,7 @@ def _incidents(result: Result) -> Table:
 def _performance(monitor: Monitor, result: Result, whole: list[Measurement]) -> Table:
     own = [metric.name for metric in monitor.measured.values() if metric.custom and not metric.hidden]
     judged = [monitor.registry[policy.metric].name for policy in monitor.policies]
-    names = list(dict.fromkeys([*_HEADLINE[monitor.task], *judged, *own, "label_coverage"]))
+    names = list(dict.fromkeys([*monitor.kind.headline, *judged, *own, "label_coverage"]))
     shown = [one for one in whole if one.column is None and one.metric in names and result.status != "no_data"]
     rows = (
         (

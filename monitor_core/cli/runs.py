@@ -33,7 +33,7 @@ def run(
     force: Force = False,
 ) -> None:
     """Measure one window, store it, judge it, and send what has changed."""
-    from monitor_core import pipeline
+    from monitor_core.jobs.run import run as run_monitor
 
     with results_only() as out:
 
@@ -46,7 +46,7 @@ def run(
 
                 show_result(monitor, result, out)
 
-        result = pipeline.run(
+        result = run_monitor(
             file,
             as_of=as_of,
             store=store,
@@ -69,13 +69,14 @@ def backfill(
     explain: Annotated[bool, typer.Option("--explain", help="Explain each window too, which is slower.")] = False,
 ) -> None:
     """Store each window that starts on these dates, both included. Sends nothing."""
-    from monitor_core import pipeline
     from monitor_core.config.loading import load
+    from monitor_core.jobs.backfill import backfill as backfill_monitor
+    from monitor_core.jobs.due import windows_starting
 
     monitor = load(file)
     statuses: list[str] = []
     kept = 0
-    total = len(pipeline.windows_starting(monitor, first, last))
+    total = len(windows_starting(monitor, first, last))
     with results_only() as out, progress(monitor.name, total) as advance:
 
         def note(result: Result) -> None:
@@ -86,7 +87,7 @@ def backfill(
             if as_json:
                 print_json(result.as_json(), out)
 
-        pipeline.backfill(
+        backfill_monitor(
             monitor,
             first,
             last,
@@ -106,11 +107,11 @@ def backfill(
 
 def refresh_baseline(file: File, store: StoreOption = None) -> None:
     """Replace the stored copy of a fixed baseline with what the warehouse has now."""
-    from monitor_core import pipeline
     from monitor_core.config.loading import load
+    from monitor_core.jobs.backfill import refresh_baselines
 
     monitor = load(file)
-    for rows in pipeline.refresh_baselines(monitor, store=store, connections=airflow_connections()):
+    for rows in refresh_baselines(monitor, store=store, connections=airflow_connections()):
         print(f"{monitor.name}: kept a baseline of {rows:,} rows.")
 
 

@@ -20,7 +20,6 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
-from monitor_core import pipeline
 from monitor_core.cli.dashboard import write_report
 from monitor_core.cli.display import plain, table
 from monitor_core.cli.output import progress
@@ -28,6 +27,7 @@ from monitor_core.demo.folder import MONITORS, Folder
 from monitor_core.demo.inbox import Inbox, listening
 from monitor_core.demo.warehouse import CREDIT, until_yesterday
 from monitor_core.errors import DataError, require
+from monitor_core.jobs.run import run
 
 _WIDTH = 120
 _MOST_SLACK_BLOCKS = 6
@@ -47,7 +47,7 @@ def once(path: Path, nights: int) -> None:
         else:
             _say("Airflow is not installed (it comes with the 'airflow' extra), so the same steps run without the DAG.")
             for name in MONITORS:
-                pipeline.run(folder.monitor(name), as_of=as_of, store=folder.store)
+                run(folder.monitor(name), as_of=as_of, store=folder.store)
     _show_messages(inbox, folder)
     _suggest(folder)
 
@@ -96,8 +96,8 @@ def _prepare(folder: Folder, nights: int) -> None:
     with progress("Replaying", nights * len(MONITORS)) as advance:
         for name in MONITORS:
             results = folder.replay(name, nights, advance)
-            breached = [result for result in results if result.crossings]
-            causes = Counter(policy for one in breached for policy in {each.subject.policy for each in one.crossings})
+            breached = [result for result in results if result.breached]
+            causes = Counter(policy for one in breached for policy in {each.subject.policy for each in one.breached})
             found = ", ".join(f"{policy} {count}" for policy, count in causes.most_common())
             rows.append((name, folder.monitor(name).task, str(len(results)), str(len(breached)), found))
     _console.print(table("", ("monitor", "task", "nights", "with a breach", "nights by policy"), rows))

@@ -10,8 +10,8 @@ from monitor_core.config.channels import routing_problems
 from monitor_core.config.expectations import expectation_problems
 from monitor_core.config.fields import folded
 from monitor_core.config.policies import policy_problems
-from monitor_core.errors import listing
 from monitor_core.metrics.curves import CURVES
+from monitor_core.tasks.task import OutputColumns
 
 if TYPE_CHECKING:
     from monitor_core.config.monitor import Monitor
@@ -35,28 +35,15 @@ def problems(monitor: Monitor) -> Iterator[str]:
 
 
 def _outputs(monitor: Monitor) -> Iterator[str]:
-    columns, task = monitor.columns, monitor.task
-    if monitor.positive_scores == "low" and not (task == "binary" and columns.score):
+    columns = monitor.columns
+    if monitor.positive_scores == "low" and not (monitor.kind.has_two_classes and columns.score):
         yield "positive_scores: Only a binary model's score can run low. Name columns.score, or remove this."
-    if task == "data":
-        if columns.outputs or monitor.labels.is_given:
-            yield "task: A data monitor has no prediction, score or label. Remove them, or name the model's task."
-        return
-    if task == "regression":
-        if not columns.prediction or columns.score:
-            yield "columns.prediction: A regression needs a prediction column, and has no score."
-    elif not (columns.prediction or columns.score):
-        yield "columns: A classifier needs a prediction or a score column."
-    elif task == "binary" and isinstance(columns.score, dict):
-        yield "columns.score: A binary model has one score column, that of the positive class."
-    elif task == "multiclass" and isinstance(columns.score, str):
-        yield "columns.score: A multiclass model has a column for each class. Write {class: column, ...}."
-    elif isinstance(columns.score, dict) and monitor.positive and monitor.positive not in columns.score:
-        yield f"positive_class: {monitor.positive!r} is not among the classes: {listing(columns.score)}."
+    named = OutputColumns(columns.prediction, columns.score, bool(monitor.label_column), monitor.positive)
+    yield from monitor.kind.column_problems(named)
 
 
 def _predict(monitor: Monitor) -> Iterator[str]:
-    if monitor.predict and monitor.task == "data":
+    if monitor.predict and not monitor.kind.has_model:
         yield "predict: A data monitor has no model. Remove it, or name the model's task."
     elif isinstance(monitor.predict, dict) and not monitor.columns.model:
         yield "predict: This monitor has one model, so write it as module:function."
@@ -68,7 +55,7 @@ def _labels(monitor: Monitor) -> Iterator[str]:
         yield "labels.join: Labels in another table need columns.id, or join: {ours: theirs}."
     if labels.is_given and bool(labels.path) != bool(monitor.source.path):
         yield "labels: They are joined in the warehouse, so give a path for a file source and a table for a database."
-    if monitor.task == "regression" and not re.fullmatch(r"-?\d+(\.\d+)?", labels.missing_means or "0"):
+    if monitor.kind.predicts_numbers and not re.fullmatch(r"-?\d+(\.\d+)?", labels.missing_means or "0"):
         yield f"labels.missing_means: A regression's label is a number, not {labels.missing_means!r}."
     if taken := {monitor.positive, labels.missing_means} & set(labels.unknown):
         yield f"labels.unknown: {taken.pop()!r} is a class, so it cannot also mean no label."

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from monitor_core.config.fields import Many, Section, Word
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
 Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
@@ -28,7 +28,7 @@ class CustomMetric(Section):
     """Other names that policies and expressions may use."""
     lower_is_better: bool = False
     is_percent: bool = False
-    tasks: Many[Word[Task]] = ()
+    tasks: Many[Word[TaskName]] = ()
     """The tasks that it suits. Default: any."""
     needs_scores: bool = False
     needs_positive_class: bool = False

@@ -22,8 +22,10 @@ from monitor_core.errors import suggest
 from monitor_core.metrics.custom import Expression, expression_metric, function_metric
 from monitor_core.metrics.metric import Input, Metric
 from monitor_core.metrics.registry import BUILT_IN, Registry
-from monitor_core.summary.columns import Role
-from monitor_core.summary.groups import Group, Task
+from monitor_core.summary.columns import Kind, Role
+from monitor_core.summary.groups import Group
+from monitor_core.tasks.registry import TASKS
+from monitor_core.tasks.task import Task, TaskName
 from monitor_core.windows import Calendar, Unit, Window
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -61,7 +63,7 @@ class Monitor(Section):
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,199}$")]
     """Letters, digits, dots, dashes and underscores. Results are stored under it."""
-    task: Word[Task]
+    task: Word[TaskName]
     source: Source
     columns: Columns = Field(default_factory=Columns)
     positive_class: ClassName | None = None
@@ -83,6 +85,8 @@ class Monitor(Section):
     """The month, by name or number, on whose first day years and quarters start."""
     baseline: Baseline | None = None
     """Default: the 28 windows before for hours and days, else 4."""
+    exact: bool = False
+    """Always read the baseline's rows. Otherwise one of more than a million comes from what the store remembers."""
     labels: Labels = Field(default_factory=Labels)
     revisit: Duration | None = None
     """How far back a run looks for late rows and labels. Default: the labels' wait plus 31 days (2 for hours)."""
@@ -160,12 +164,16 @@ class Monitor(Section):
         return self.schedule or default_schedule(self.calendar, self.delay, after_assets=bool(self.airflow.assets))
 
     @property
+    def kind(self) -> Task:
+        return TASKS[self.task]
+
+    @property
     def is_snapshot(self) -> bool:
         return self.columns.timestamp is None
 
     @property
     def positive(self) -> str | None:
-        return self.positive_class or ("1" if self.task == "binary" else None)
+        return self.positive_class or self.kind.default_positive
 
     @property
     def spelt_columns(self) -> list[str]:
@@ -192,9 +200,12 @@ class Monitor(Section):
         """The outputs and the label by their names in results. A prediction made from scores is `prediction`."""
         columns = self.columns
         made = "predicted_class" if "prediction" in (*columns.outputs, *columns.features) else "prediction"
-        roles: dict[str, Role] = {columns.prediction or made: "prediction"} if self.task != "data" else {}
+        roles: dict[str, Role] = {columns.prediction or made: "prediction"} if self.kind.has_model else {}
         roles |= dict.fromkeys(columns.score_columns, "score")
         return roles | ({self.label_column: "label"} if self.label_column else {})
+
+    def output_kind(self, role: Role) -> Kind:
+        return "numeric" if role == "score" or self.kind.predicts_numbers else "categorical"
 
     @property
     def memory_bytes(self) -> int:
@@ -220,6 +231,16 @@ class Monitor(Section):
     def main_baseline(self) -> Baseline:
         short = self.calendar.unit in ("hour", "day") and self.calendar.length == 1
         return self.baseline or Baseline(previous=28 if short else 4)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        """The monitor's own, then each other one that a policy names."""
+        return list(dict.fromkeys([self.main_baseline, *(one.baseline for one in self.policies if one.baseline)]))
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether a Python metric is measured, which takes whole rows."""
+        return any(one.function and one.enabled and one.name in self.measured for one in self.custom_metrics)
 
     def window_as_of(self, moment: date | datetime) -> Window:
         """The last window that is complete at this moment."""
@@ -304,7 +325,7 @@ class Monitor(Section):
 
         context = info.context or {}
         found = list(problems(self))
-        if self.is_snapshot and self.task != "data" and not context.get("frames"):
+        if self.is_snapshot and self.kind.has_model and not context.get("frames"):
             found.insert(0, "columns.timestamp: Name the column that says when each prediction was made.")
         if found:
             raise ValueError("\n".join(found))

@@ -18,8 +18,8 @@ from monitor_core.dashboard.page import encode
 from monitor_core.dashboard.records import (
     MOST_WINDOWS,
     USUAL_WINDOWS,
+    DateRange,
     Record,
-    Span,
     all_records,
     in_segment,
     parse_segment,
@@ -76,8 +76,8 @@ def _span(
     first: Annotated[str | None, Query(alias="from")] = None,
     to: str | None = None,
     last: Annotated[int | None, Query(ge=1, le=MOST_WINDOWS)] = None,
-) -> Span:
-    return Span(first, to, last or (MOST_WINDOWS if first or to else USUAL_WINDOWS))
+) -> DateRange:
+    return DateRange(first, to, last or (MOST_WINDOWS if first or to else USUAL_WINDOWS))
 
 
 def _segment(segment: str | None = None) -> Segment:
@@ -93,7 +93,7 @@ def _answer(record: Record, content: object) -> Response:
 
 
 Visiting = Annotated[Visit, Depends()]
-InSpan = Annotated[Span, Depends(_span)]
+InSpan = Annotated[DateRange, Depends(_span)]
 InSegment = Annotated[Segment, Depends(_segment)]
 Metrics = Annotated[list[str], Query(default_factory=list)]
 

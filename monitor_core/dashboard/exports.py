@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from monitor_core.dashboard.details import MEASUREMENT_FIELDS, measured
 from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.health import STATUSES, Troubles, health
-from monitor_core.dashboard.records import Json, Record, Span
+from monitor_core.dashboard.records import DateRange, Json, Record
 from monitor_core.store.database import Store
 from monitor_core.store.schema.base import storable
 from monitor_core.summary.groups import describe_segment
@@ -60,7 +60,7 @@ def prometheus(connection: sa.Connection, records: Sequence[Record], now: dateti
     troubles = Troubles.load(connection)
     samples: dict[str, list[str]] = {name: [] for name in _GAUGES}
     for record in records:
-        state = health(record, next(iter(record.windows(Span(most=1))), None), troubles, now)
+        state = health(record, next(iter(record.windows(DateRange(most=1))), None), troubles, now)
         newest, label = state["newest"] or {}, f'monitor="{record.name}"'
         times = {"last_success": newest.get("stored_at"), "window_end": newest.get("end"), "stale": state["stale_at"]}
         seconds = {name: int(datetime.fromisoformat(time).timestamp()) for name, time in times.items() if time}

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.records import Json, NotFoundError, Record
 from monitor_core.errors import ConfigError
-from monitor_core.policy.incidents import Incident
+from monitor_core.incidents.ledger import Incident
 from monitor_core.store import incidents as stored
 from monitor_core.store.outbox import delivery_log
 from monitor_core.store.schema.base import in_window

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from monitor_core.dashboard.disclosure import Disclosure
 from monitor_core.dashboard.health import STATUSES, Troubles, health
-from monitor_core.dashboard.records import Json, Record, Span
+from monitor_core.dashboard.records import DateRange, Json, Record
 from monitor_core.store.schema.runs import measurements, runs, summaries
 from monitor_core.summary.groups import describe_segment
 
@@ -30,7 +30,7 @@ def overview(connection: sa.Connection, records: Sequence[Record], now: datetime
     """These monitors, the worst first, each with the trend of its last windows."""
     troubles, rows = Troubles.load(connection), []
     for record in records:
-        windows, metric = record.windows(Span(most=TREND_WINDOWS)), headline(record)
+        windows, metric = record.windows(DateRange(most=TREND_WINDOWS)), headline(record)
         by_model: dict[str | None, dict[int, float | None]] = {}
         for run, model, value in connection.execute(_VALUES, {"runs": [one.id for one in windows], "metric": metric}):
             by_model.setdefault(model, {})[run] = value
@@ -56,7 +56,7 @@ def monitor(record: Record, now: datetime) -> Json:
     models = sa.select(summaries.c.model).join_from(runs, summaries).where(*mine, summaries.c.segment.is_(None))
     columns = {name: one for summary in record.newest_summaries for name, one in summary.columns.items()}
     segments = disclosure.segments(record.newest_with_rows) if record.newest_with_rows else []
-    return health(record, next(iter(record.windows(Span(most=1))), None), Troubles.load(connection), now) | {
+    return health(record, next(iter(record.windows(DateRange(most=1))), None), Troubles.load(connection), now) | {
         "file": record.row.file,
         "settings": record.privacy.definition(record.row.definition, trusting=True),
         "timezone": record.row.timezone,

@@ -15,9 +15,9 @@ from monitor_core.errors import ConfigError
 from monitor_core.metrics.registry import BUILT_IN
 from monitor_core.privacy.rules import Privacy
 from monitor_core.store.monitors import privacy_of
-from monitor_core.store.packing import unpack
 from monitor_core.store.schema.base import LARGEST_ID
 from monitor_core.store.schema.runs import monitors, runs, summaries
+from monitor_core.store.summaries import load_summaries
 from monitor_core.summary.groups import Segment, Summary
 from monitor_core.windows import Calendar, Window
 
@@ -34,7 +34,7 @@ class NotFoundError(ConfigError):
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class DateRange:
     """The newest `most` of the windows that start on these dates, both included."""
 
     first: str | None = None
@@ -87,7 +87,7 @@ class Record:
     def time(self, moment: datetime | None) -> str | None:
         return moment.astimezone(self.zone).isoformat(timespec="seconds") if moment else None
 
-    def windows(self, span: Span, *more: sa.ColumnElement[Any]) -> list[sa.Row[Any]]:
+    def windows(self, span: DateRange, *more: sa.ColumnElement[Any]) -> list[sa.Row[Any]]:
         """The newest revision of each window in the span, oldest first."""
         query = sa.select(*_OF_WINDOW, *more).where(runs.c.monitor == self.name, runs.c.is_current)
         if span.first:
@@ -118,8 +118,7 @@ class Record:
 
     def summaries(self, run: int, segment: Segment) -> list[Summary]:
         """One for each model, as stored. `Privacy.column` takes out what is hidden."""
-        query = sa.select(summaries.c.content).where(summaries.c.run_id == run, in_segment(summaries, segment))
-        found = [one for content in self.connection.scalars(query) for one in unpack(Summary, content)]
+        found = load_summaries(self.connection, run, in_segment(summaries, segment))
         return sorted(found, key=lambda one: one.group.model or "")
 
     @cached_property

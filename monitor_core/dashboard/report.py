@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from monitor_core.dashboard import details, incidents, monitors, page, trends
-from monitor_core.dashboard.records import Json, Record, Span
+from monitor_core.dashboard.records import DateRange, Json, Record
 from monitor_core.errors import ConfigError
 from monitor_core.store.outline import MAPPED_METRICS
 from monitor_core.summary.groups import Segment
@@ -19,7 +19,7 @@ Answer = tuple[str, Callable[[], Json]]
 
 
 def report(record: Record, windows: int, now: datetime) -> str:
-    span = Span(most=windows)
+    span = DateRange(most=windows)
     monitor, listed = monitors.monitor(record, now), trends.windows(record, span)
     if not listed["windows"]:
         raise ConfigError(f"The store has no windows of {record.name}. Run or backfill it first.")
@@ -49,7 +49,7 @@ def report(record: Record, windows: int, now: datetime) -> str:
     return page.document(f"{record.name}, {newest['label']} · Driftline", boot)
 
 
-def _lesser(record: Record, span: Span, monitor: Json, found: Json, runs: list[int]) -> Iterator[Answer]:
+def _lesser(record: Record, span: DateRange, monitor: Json, found: Json, runs: list[int]) -> Iterator[Answer]:
     """What a reader is most likely to open comes first."""
     for one in found["incidents"]:
         yield _key(f"/incidents/{one['id']}"), partial(incidents.incident, record, one["id"])
@@ -76,7 +76,7 @@ def _lesser(record: Record, span: Span, monitor: Json, found: Json, runs: list[i
             yield from _run(record, run, segment)
 
 
-def _trends(record: Record, span: Span, segment: Segment) -> Iterator[Answer]:
+def _trends(record: Record, span: DateRange, segment: Segment) -> Iterator[Answer]:
     for column in (None, *record.outline["outputs"]):
         yield _series(record, span, segment, column)
     for column in record.outline["outputs"]:
@@ -85,7 +85,7 @@ def _trends(record: Record, span: Span, segment: Segment) -> Iterator[Answer]:
         yield _key("/drift", segment, metric), partial(trends.drift, record, span, segment, metric)
 
 
-def _series(record: Record, span: Span, segment: Segment, column: str | None) -> Answer:
+def _series(record: Record, span: DateRange, segment: Segment, column: str | None) -> Answer:
     return _key("/series", segment, column), partial(trends.series, record, span, segment, column, ())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from monitor_core.dashboard.records import Json, Record, Span, in_segment
+from monitor_core.dashboard.records import DateRange, Json, Record, in_segment
 from monitor_core.errors import ConfigError, suggest
 from monitor_core.store.outline import MAPPED_METRICS
 from monitor_core.store.quality import check_history
@@ -20,7 +20,7 @@ from monitor_core.windows import Window
 _PARTS = ("value", "baseline", "degradation", "provisional", "approximate", "reason")
 
 
-def windows(record: Record, span: Span) -> Json:
+def windows(record: Record, span: DateRange) -> Json:
     """Each window's status, with its model versions and the thresholds that its models were held to."""
     parts = (runs.c.provenance[key].label(key) for key in ("versions", "limits"))
     return {
@@ -41,7 +41,7 @@ def versions(stored: list[Json]) -> list[Json]:
     return [version for version in stored if version["rows"] >= QUOTABLE_COUNT]
 
 
-def series(record: Record, span: Span, segment: Segment, column: str | None, metrics: Sequence[str]) -> Json:
+def series(record: Record, span: DateRange, segment: Segment, column: str | None, metrics: Sequence[str]) -> Json:
     """Metrics of one column, or else of the whole model. A part that has nothing in any window is left out."""
     chosen, privacy = record.windows(span), record.privacy
     at = {run.id: position for position, run in enumerate(chosen)}
@@ -80,7 +80,7 @@ def metric_names(record: Record, asked: Sequence[str], by_column: bool | None = 
     ]
 
 
-def drift(record: Record, span: Span, segment: Segment, metric: str) -> Json:
+def drift(record: Record, span: DateRange, segment: Segment, metric: str) -> Json:
     """For each model, a row of scores for each column, and the runs in which any policy found it in breach."""
     if metric not in MAPPED_METRICS:
         raise ConfigError(f"metric: The drift map has {' and '.join(MAPPED_METRICS)}, not {metric!r}.")
@@ -110,7 +110,7 @@ def drift(record: Record, span: Span, segment: Segment, metric: str) -> Json:
     return _axis(record, chosen) | {"metric": metric, "models": models}
 
 
-def shares(record: Record, span: Span, segment: Segment, column: str) -> Json:
+def shares(record: Record, span: DateRange, segment: Segment, column: str) -> Json:
     """For each model, an output's rows by class or by the baseline's bins."""
     if column not in (outputs := record.outline["outputs"]):
         raise ConfigError(f"column: {column!r} is not an output of {record.name}. {suggest(column, outputs)}")
@@ -122,7 +122,7 @@ def shares(record: Record, span: Span, segment: Segment, column: str) -> Json:
     return _axis(record, chosen) | {"column": column, "models": models}
 
 
-def estimates(record: Record, span: Span) -> Json:
+def estimates(record: Record, span: DateRange) -> Json:
     """Estimated performance with its interval, under the name of the metric that is estimated."""
     chosen = record.windows(span)
     at = {(run.window_start, run.window_end): position for position, run in enumerate(chosen)}
@@ -140,7 +140,7 @@ def estimates(record: Record, span: Span) -> Json:
     return _axis(record, chosen) | {"estimates": list(lines.values())}
 
 
-def quality(record: Record, span: Span) -> Json:
+def quality(record: Record, span: DateRange) -> Json:
     """Each data-quality check, with what it found in each window."""
     chosen = record.windows(span)
     history = check_history(record.connection, record.name, since=chosen[0].window_start) if chosen else {}

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import duckdb
 
-from monitor_core import pipeline
 from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.demo import warehouse
 from monitor_core.errors import ConfigError
+from monitor_core.jobs.run import measure_and_judge
 from monitor_core.results import Result
 from monitor_core.store.database import DEFAULT_FILE, Store
 
@@ -63,7 +63,7 @@ class Folder:
         with Store(self.store) as store:
             for before in [*range(nights - 1, 0, -_NIGHTS_AT_ONCE), 0]:
                 as_of = monitor.calendar.instant(self.last_day - timedelta(days=before))
-                newest = pipeline.measure_and_judge(monitor, store, as_of, catch_up=True)
+                newest = measure_and_judge(monitor, store, as_of, catch_up=True)
                 for result in (*newest.earlier, newest):
                     if result.window not in results:
                         on_stored()

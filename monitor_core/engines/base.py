@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from monitor_core.config.monitor import Monitor
-from monitor_core.summary.groups import WindowSummary
-from monitor_core.summary.references import Kept
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
+from monitor_core.summary.groups import Group, WindowSummary
+from monitor_core.summary.sketches import PeriodSketch
+from monitor_core.summary.stored import GroupBaseline, StoredBaseline
 from monitor_core.windows import Window
 
 if TYPE_CHECKING:
@@ -24,14 +26,21 @@ MOST_MODELS = 500
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One window against one baseline, which is periods of the source, another table, or what the store kept."""
+    """One window against one baseline, which is periods of the source, another table, or summarised already."""
 
     window: Window
     periods: tuple[Window, ...] = ()
     table: Log | None = None
-    kept: Kept | None = None
-    keep: Literal["baseline", "current"] | None = None
-    """Which side to make references of, for the store."""
+    stored: StoredBaseline | None = None
+    to_store: Literal["baseline", "current"] | None = None
+    """Which side to make a stored baseline of."""
+    sketch: bool = False
+    """Whether to sketch the window."""
+
+    @property
+    def read(self) -> tuple[Window, ...]:
+        """The spans of the source that it takes."""
+        return (*self.periods, self.window)
 
 
 class Tally(NamedTuple):
@@ -40,6 +49,12 @@ class Tally(NamedTuple):
     rows: int = 0
     labelled: int = 0
     checksum: int = 0
+    row_checksum: int = 0
+    """Of the times and the outputs, without the labels."""
+
+    @classmethod
+    def total(cls, tallies: Iterable[Sequence[int]]) -> Tally:
+        return cls(*(sum(column) % 2**64 for column in zip(*tallies, strict=True)))
 
 
 @dataclass(slots=True)
@@ -49,7 +64,9 @@ class Reading:
     summary: WindowSummary
     tallies: dict[Window, Tally]
     """For the window and each period."""
-    kept: Kept = field(default_factory=dict)
+    engine: str
+    to_store: dict[Group, GroupBaseline] = field(default_factory=dict)
+    sketch: PeriodSketch | None = None
 
 
 class Sample(NamedTuple):
@@ -85,9 +102,8 @@ def as_frame(rows: pa.Table, monitor: Monitor) -> pd.DataFrame:
 class Engine(Protocol):
     """`now` decides whose wait for labels is over."""
 
-    name: str
-
-    def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]: ...
+    def summarize(self, requests: Sequence[Request], now: datetime, only: Set[str] | None = None) -> list[Reading]:
+        """Of every column, or `only` these. Performance is measured if the label is among them."""
 
     def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
         """The SQL that `summarize` sends, without sending it."""

@@ -9,7 +9,7 @@ import zlib
 
 import numpy as np
 
-from monitor_core.warehouse.arrays import Floats, Integers
+from monitor_core.arrays import Floats, Integers
 
 MULTIPLIER = 0.6180339887498949
 STEPS = 1 << 16

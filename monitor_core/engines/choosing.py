@@ -1,15 +1,17 @@
-"""Picks the engine for a run."""
+"""Picks the engine for each read, by how much there is to read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime
+from functools import cached_property
 
-from monitor_core.engines.base import Engine, Sample
+from monitor_core.engines.base import Engine, Reading, Request, Sample, Tally
 from monitor_core.engines.local.engine import LocalEngine
-from monitor_core.engines.local.rows import parquet_files
 from monitor_core.errors import ConfigError
-from monitor_core.warehouse.features import Features
-from monitor_core.warehouse.log import CELL_BYTES, Field, Log
+from monitor_core.sources.features import Features
+from monitor_core.sources.footers import Footers, parquet_files
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import CELL_BYTES, Field
 from monitor_core.windows import Window
 
 ROW_BYTES = 120
@@ -28,62 +30,106 @@ _FASTER_FROM = {
     "snowflake": 50_000_000,
     "bigquery": 2_000_000,
 }
+# Past this, a server tallies and samples its own rows, and files are tallied a few periods at a time.
+_MANY_ROWS = 250_000
+_TALLIED_AT_ONCE = 2_000_000
 
 
-def choose_engine(log: Log, features: Features, periods: Sequence[Window], tables: Sequence[Log]) -> Engine:
-    """`periods` are those of one window and its baseline, and `tables` the baselines that are kept elsewhere."""
-    compute, dialect = log.monitor.compute, log.warehouse.dialect
-    if compute == "pushdown" and not log.warehouse.can_push_down:
-        raise ConfigError(
-            f"compute: pushdown works on files, DuckDB, PostgreSQL, Spark, Trino, Snowflake and BigQuery, but not on "
-            f"{dialect}. Set compute: auto."
-        )
-    may_push = compute == "auto" and log.warehouse.can_push_down
-    wants_sql = compute == "pushdown" or (may_push and _is_large([log, *tables], features, periods))
-    if wants_sql and (engine := _pushdown(log, features)):
-        return engine
-    return _SampledInSql(log, features) if may_push else LocalEngine(log, features)
+class Engines:
+    """An `Engine` that hands each call to the local one or to pushdown."""
 
+    def __init__(self, log: Log, features: Features) -> None:
+        self._log, self._features, self._monitor = log, features, log.monitor
+        if self._monitor.compute == "pushdown" and not log.warehouse.can_push_down:
+            raise ConfigError(
+                "compute: pushdown works on files, DuckDB, PostgreSQL, Spark, Trino, Snowflake and BigQuery, but not "
+                f"on {log.warehouse.dialect}. Set compute: auto."
+            )
+        self._may_push = self._monitor.compute == "auto" and log.warehouse.can_push_down
+        self._is_embedded = log.warehouse.dialect == "duckdb"
+        self._local = LocalEngine(log, features)
+        self._footers: dict[Log, Footers | None] = {}
 
-class _SampledInSql(LocalEngine):
-    """The local engine measures a few columns at a time, but a sample is of whole rows, and those may not fit."""
+    def is_local(self, requests: Sequence[Request]) -> bool:
+        return self._for_requests(requests) is self._local
+
+    def footers(self, log: Log) -> Footers | None:
+        if log not in self._footers:
+            self._footers[log] = Footers.of(log)
+        return self._footers[log]
+
+    def has_more_than(self, rows: float, periods: Sequence[Window], logs: Sequence[Log] = ()) -> bool:
+        """Of the source, or of these logs. Parquet's footers spare most counts."""
+        logs = logs or [self._log]
+        if sum(one.most_rows(periods) if (one := self.footers(log)) else math.inf for log in logs) <= rows:
+            return False
+        return sum(log.count(periods) for log in logs) > rows
+
+    def summarize(self, requests: Sequence[Request], now: datetime, only: Set[str] | None = None) -> list[Reading]:
+        return self._for_requests(requests).summarize(requests, now, only)
+
+    def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
+        return self._for_requests(requests).queries(requests, now)
+
+    def tally(self, periods: Sequence[Window], now: datetime) -> dict[Window, Tally]:
+        stamps, periods = self._log.timestamps, sorted(set(periods))
+        is_many = self._monitor.compute != "pushdown" and self.has_more_than(_MANY_ROWS, periods)
+        if is_many and self._may_push and not self._is_embedded and self._pushdown:
+            return self._pushdown.tally(periods, now)
+        if not is_many or stamps is None or stamps.encoding == "pattern":
+            return self._choose(periods, [self._log]).tally(periods, now)
+        size = max(len(periods) * _TALLIED_AT_ONCE // self._log.count(periods), 1)
+        parts = (periods[start : start + size] for start in range(0, len(periods), size))
+        return {one: tally for some in parts for one, tally in self._choose(some, [self._log]).tally(some, now).items()}
 
     def sample(
         self, log: Log, periods: Sequence[Window], now: datetime, limit: int | None, only: Sequence[Field] | None = None
     ) -> Sample:
+        engine = self._choose(periods, [log])
+        if limit and self._may_push and self.has_more_than(self._sampled_here(log, limit, only), periods, [log]):
+            engine = self._pushdown or engine
+        return engine.sample(log, periods, now, limit, only)
+
+    def _sampled_here(self, log: Log, limit: int, only: Sequence[Field] | None) -> float:
+        """The most rows to sample locally. Columns are measured a few at a time, but a sample is of whole rows."""
         fields = log.everything() if only is None else only
         if parquet_files(log):
             # Its columns come one at a time, but for those that take a query.
             fields = [one for one in fields if not one.stored or log.table.value_bytes(one) > ROW_BYTES]
-        size = log.count(periods) * log.row_bytes(fields) if limit and fields else 0
-        if size > log.monitor.memory_bytes and (engine := _pushdown(self._log, self._features)):
-            return engine.sample(log, periods, now, limit, only)
-        return super().sample(log, periods, now, limit, only)
+        fitting = self._monitor.memory_bytes / log.row_bytes(fields) if fields else math.inf
+        return fitting if log.warehouse.dialect == "duckdb" else min(fitting, max(_MANY_ROWS, limit))
 
+    def _for_requests(self, requests: Sequence[Request]) -> Engine:
+        """By the last window and its baselines. Whoever asks for several windows at once has seen that they fit."""
+        last = [request for request in requests if request.window == requests[-1].window]
+        tables = dict.fromkeys(request.table for request in last if request.table)
+        return self._choose([period for request in last for period in request.read], [self._log, *tables])
 
-def _pushdown(log: Log, features: Features) -> Engine | None:
-    # Imported here because SQLGlot is slow to load.
-    from monitor_core.engines.pushdown.engine import PushdownEngine
-    from monitor_core.engines.pushdown.values import can_read_times
+    def _choose(self, periods: Sequence[Window], logs: Sequence[Log]) -> Engine:
+        wants_sql = self._monitor.compute == "pushdown" or (
+            self._may_push and self.has_more_than(self._room, periods, logs)
+        )
+        return (self._pushdown if wants_sql else None) or self._local
 
-    return PushdownEngine(log, features) if log.monitor.compute == "pushdown" or can_read_times(log) else None
+    @cached_property
+    def _pushdown(self) -> Engine | None:
+        # Imported here because SQLGlot is slow to load.
+        from monitor_core.engines.pushdown.engine import PushdownEngine
+        from monitor_core.engines.pushdown.values import can_read_times
 
+        can_run = self._monitor.compute == "pushdown" or can_read_times(self._log)
+        return PushdownEngine(self._log, self._features) if can_run else None
 
-def _is_large(logs: Sequence[Log], features: Features, periods: Sequence[Window]) -> bool:
-    source, monitor = logs[0], logs[0].monitor
-    row_bytes = ROW_BYTES + CELL_BYTES * len(source.scores)
-    fields = filter(None, (source.table.feature(one.name) for one in features.measured))
-    # One column at least is held whole, with the copies that coding its text takes.
-    row_bytes += _COPIES * max(max((source.row_bytes([one]) for one in fields), default=0) - _COVERED_BYTES, 0)
-    if any(custom.function and custom.enabled for custom in monitor.custom_metrics):
-        # A Python metric gets whole rows: in Arrow, in pandas, and in a copy of its own.
-        row_bytes += _COPIES * source.row_bytes(source.everything())
-    columns = len(features.measured) + len(source.keys())
-    room = min(monitor.memory_bytes / row_bytes, _FASTER_FROM[source.warehouse.dialect] / max(columns, 1))
-    if all(map(parquet_files, logs)) and sum(map(_rows_in_footers, logs)) <= room:
-        return False
-    return sum(log.count(periods) for log in logs) > room
-
-
-def _rows_in_footers(log: Log) -> int:
-    return int(log.warehouse.fetch(f"SELECT COUNT(*) FROM {log.table.relation}").column(0)[0].as_py())
+    @cached_property
+    def _room(self) -> float:
+        """The most rows for the local engine."""
+        source, monitor = self._log, self._monitor
+        row_bytes = ROW_BYTES + CELL_BYTES * len(source.scores)
+        fields = filter(None, (source.table.feature(one.name) for one in self._features.measured))
+        # One column at least is held whole, with the copies that coding its text takes.
+        row_bytes += _COPIES * max(max((source.row_bytes([one]) for one in fields), default=0) - _COVERED_BYTES, 0)
+        if monitor.has_functions:
+            # A Python metric gets whole rows: in Arrow, in pandas, and in a copy of its own.
+            row_bytes += _COPIES * source.row_bytes(source.everything())
+        columns = len(self._features.measured) + len(source.keys())
+        return min(monitor.memory_bytes / row_bytes, _FASTER_FROM[source.warehouse.dialect] / max(columns, 1))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor_core.explain.expecting import Classifier, Regressor
+from monitor_core.arrays import Floats, Integers
+from monitor_core.explain.outcome_models import Classifier, Regressor
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.metrics.estimates import ESTIMABLE
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.summary.explanations import Estimate
-from monitor_core.warehouse.arrays import Floats, Integers
 
 FEWEST_LABELS = 50
 
@@ -32,7 +32,7 @@ def estimate(rows: ModelRows) -> Estimated:
     monitor, summary = rows.monitor, rows.summary
     known, current = _usable(rows)
     metrics = [monitor.measured[name] for name in ESTIMABLE[monitor.task] if name in monitor.measured]
-    model = (Regressor if monitor.task == "regression" else Classifier)(rows, metrics, known)
+    model = (Regressor if monitor.kind.predicts_numbers else Classifier)(rows, metrics, known)
     baselines = np.array([metric.apply(summary.baseline)[0] for metric in metrics], float)
     with np.errstate(all="ignore"):
         # The whole baseline's number is known, so only the change from it is left to the model.

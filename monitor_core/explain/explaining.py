@@ -15,6 +15,7 @@ from monitor_core.explain.estimating import estimate
 from monitor_core.explain.hotspots import find_hotspots
 from monitor_core.explain.importance import Impact, drift_importance, surrogate_impact
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows
+from monitor_core.explain.sampling import needs_estimates
 from monitor_core.explain.sentences import sentences
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import too_few
@@ -27,14 +28,12 @@ _WORK_SECONDS = 3.5
 _PREDICT_SHARE = 0.7
 _TELLING = 0.1
 _MOST_DRIFT_SEARCHES = 3
-# With a smaller share of labels, there is still a gap for an estimate to fill.
-_LABELLED = 0.9
 
 
 def explain_models(models: Iterable[ModelRows], result: Result, predict: Callable[..., Any] | None) -> Explanation:
     """Those with a breach first. Raises OutOfTimeError if the time budget does not last for one."""
     explanation, worked = Explanation(), time.thread_time()
-    troubled = [one.subject.model for one in result.crossings]
+    troubled = [one.subject.model for one in result.breached]
     quoted: dict[str | None, list[str]] = {}
     for rows in sorted(models, key=lambda one: one.summary.group.model not in troubled):
         limit = rows.monitor.explain_timeout.total_seconds()
@@ -61,12 +60,12 @@ def _explained(
     rows: ModelRows, result: Result, predict: Callable[..., Any] | None, deadline: float
 ) -> tuple[ModelExplanation, list[str]]:
     """With the features that drifted, the most telling first."""
-    monitor, current = rows.monitor, rows.summary.current
+    monitor = rows.monitor
     model = ModelExplanation(rows.summary.group.model, len(rows.current), len(rows.baseline))
     few = too_few(model.rows, FEWEST_ROWS)
     no_features = None if rows.features else "there are no features"
     impact, importance = Impact({}, {}), dict[str, float]()
-    if monitor.task != "data":
+    if monitor.kind.has_model:
         with _part(model, "impact"):
             _refuse(few or no_features)
             impact = _impact(rows, model, predict, deadline)
@@ -79,14 +78,13 @@ def _explained(
     )
     model.features = sorted(weights, key=lambda one: (-(one.feature_impact or 0), -(one.drift_importance or 0)))
 
-    breached = {one.subject.column for one in result.crossings if one.subject.model == model.model}
+    breached = {one.subject.column for one in result.breached if one.subject.model == model.model}
     drifted = [one.name for one in rows.shared if one.name in breached or importance.get(one.name, 0) >= _TELLING]
     drifted.sort(key=lambda name: (name not in breached, -importance.get(name, 0)))
     with _part(model, "hotspots"):
         _refuse(few or rows.no_baseline)
         model.hotspots = find_hotspots(rows, drifted[:_MOST_DRIFT_SEARCHES])
-    has_gap = not rows.is_final or current.problem or current.labelled < _LABELLED * current.rows
-    if monitor.label_column and (has_gap or monitor.estimates):
+    if needs_estimates(monitor, [rows.summary], final=rows.is_final):
         with _part(model, "estimates"):
             model.estimates, model.classes, model.expected_confusion = estimate(rows)
     # An alert speaks of what breached, not of all that differs a little.

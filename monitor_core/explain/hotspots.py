@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitor_core.explain.coding import MISSING, OTHER, WIDTH, Coded
+from monitor_core.arrays import Floats, Mask
+from monitor_core.explain.codes import MISSING, OTHER, WIDTH, Coded
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.explain.trees import Grid, tallies
 from monitor_core.summary.explanations import Hotspot
-from monitor_core.warehouse.arrays import Floats, Mask
 
 _MOST_OF_A_KIND = 3
 _ROWS = 5000
@@ -75,7 +75,7 @@ def _losses(rows: ModelRows) -> Iterator[Measure]:
     if not rows.monitor.label_column:
         return
     errors = np.abs(rows.predictions - rows.labels)
-    if rows.monitor.task == "regression":
+    if rows.monitor.kind.predicts_numbers:
         yield Measure("performance", "mean absolute error", errors)
         return
     yield Measure("performance", "error rate", np.sign(errors), is_percent=True)
@@ -86,13 +86,13 @@ def _losses(rows: ModelRows) -> Iterator[Measure]:
 
 
 def _outputs(rows: ModelRows) -> Iterator[Measure]:
-    task = rows.monitor.task
-    if task == "regression" or (task == "binary" and rows.scores):
+    task = rows.monitor.kind
+    if task.predicts_numbers or (task.has_two_classes and rows.scores):
         yield Measure("output", "mean score" if rows.scores else "mean prediction", rows.outputs[:, 0])
-    elif task != "data":
+    elif task.has_model:
         given = rows.indicators(rows.predictions)
         rise = given[rows.current].mean(axis=0) - given[rows.baseline].mean(axis=0)
-        at = 1 if task == "binary" else int(rise.argmax())
+        at = 1 if task.has_two_classes else int(rise.argmax())
         yield Measure("output", f"share predicted {rows.classes[at]}", given[:, at] + 0 * rows.predictions, True)
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor_core.engines.local.performance import scores
+from monitor_core.arrays import Floats, Integers
+from monitor_core.engines.local.performance import scores, scores_by_label
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.explain.trees import Grid, boost
 from monitor_core.metrics.classification import area
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import percent
-from monitor_core.warehouse.arrays import Floats, Integers
 
 SHUFFLED_ROWS = 600
 _FITTED_ROWS = 2000
@@ -70,7 +70,9 @@ def drift_importance(rows: ModelRows) -> tuple[float, dict[str, float]]:
     model = boost(grid.at(fitted), is_current[fitted, None].astype(float), rounds=16, depth=3, roaming=True)
     unseen = grid.at(held_out)
     answers = model.predict(unseen)[:, 0]
-    ranked = scores(answers, is_current[held_out], np.isfinite(answers), curves=False, precision=False)
+    ranked = scores(
+        *scores_by_label(answers, is_current[held_out], np.isfinite(answers), 1), curves=False, precision=False, sign=1
+    )
     if ranked is None:
         raise UndefinedError("the classifier gave no answer")
     auc = area(ranked)

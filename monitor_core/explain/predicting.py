@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from monitor_core.arrays import from_numpy
 from monitor_core.engines.base import as_frame
 from monitor_core.engines.functions import find_function
 from monitor_core.errors import ConfigError
 from monitor_core.explain.importance import SHUFFLED_ROWS, Impact, shares
 from monitor_core.explain.rows import FEWEST_ROWS, ModelRows, some_of
 from monitor_core.metrics.metric import UndefinedError
-from monitor_core.warehouse.arrays import from_numpy
 
 Predict = Callable[[pd.DataFrame], Any]
 

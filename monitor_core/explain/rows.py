@@ -8,17 +8,20 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from monitor_core.arrays import Floats, Integers, Mask, from_numpy, to_numpy
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines.base import Engine, Request, Tally
-from monitor_core.engines.labels import labels_are_in, negative_class
+from monitor_core.engines.labels import labels_are_in
+from monitor_core.engines.local.outputs import predicted_classes
 from monitor_core.engines.local.values import categories, class_codes, numbers
-from monitor_core.explain.coding import Coded, coded
+from monitor_core.explain.codes import Coded, coded
 from monitor_core.policy.phrases import too_few
 from monitor_core.privacy.rules import Privacy
+from monitor_core.sources.base import plain_type
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field, is_derived
 from monitor_core.summary.groups import Summary, model_name
-from monitor_core.warehouse.arrays import Floats, Integers, Mask, from_numpy, to_numpy
-from monitor_core.warehouse.base import plain_type
-from monitor_core.warehouse.log import Field, Log, is_derived
+from monitor_core.tasks.binary import negative_class
 
 FEWEST_ROWS = 20
 """On one side. With fewer, nothing can be said of it."""
@@ -41,7 +44,8 @@ class ModelRows:
     periods: Integers
     """For each row of the baseline, its period's number; -1 if that period's labels are not in."""
     is_final: bool
-    is_gone: bool
+    unread: str | None
+    """Why the baseline's rows were not read."""
     privacy: Privacy
 
     def __post_init__(self) -> None:
@@ -53,7 +57,7 @@ class ModelRows:
         """Why there is nothing to compare with, if so."""
         if len(self.baseline) >= FEWEST_ROWS:
             return None
-        return GONE if self.is_gone else f"the baseline has too few rows: {len(self.baseline)} of {FEWEST_ROWS}"
+        return self.unread or f"the baseline has too few rows: {len(self.baseline)} of {FEWEST_ROWS}"
 
     @cached_property
     def features(self) -> list[Coded]:
@@ -93,7 +97,7 @@ class ModelRows:
     def classes(self) -> list[str]:
         monitor = self.monitor
         seen = {name for sides in self._class_codes for _, names in sides for name in names if name}
-        if monitor.task == "binary":
+        if monitor.kind.has_two_classes:
             return [negative_class(str(monitor.positive), seen), str(monitor.positive)]
         return sorted(seen | set(self.scores))
 
@@ -103,10 +107,7 @@ class ModelRows:
         monitor = self.monitor
         if monitor.columns.prediction or not self.scores:
             return self._outcome(0, monitor.columns.prediction)
-        scores = np.array(list(self.scores.values()))
-        places = np.array([self.classes.index(name) for name in self.scores])
-        chosen = monitor.predicts_positive(scores[0]) if monitor.task == "binary" else places[scores.argmax(axis=0)]
-        return np.where(np.isfinite(scores).all(axis=0), chosen, np.nan)
+        return predicted_classes(monitor, self.scores, self._places, self.classes[0])
 
     @cached_property
     def labels(self) -> Floats:
@@ -122,7 +123,7 @@ class ModelRows:
         """What the model gave, with a column for each score, each predicted class, or the predicted number."""
         if self.scores:
             return np.column_stack(list(self.scores.values()))
-        if self.monitor.task == "regression":
+        if self.monitor.kind.predicts_numbers:
             return self.predictions[:, None]
         return np.where(np.isnan(self.predictions)[:, None], np.nan, self.indicators(self.predictions))
 
@@ -136,6 +137,10 @@ class ModelRows:
         return same
 
     @cached_property
+    def _places(self) -> dict[str | None, float]:
+        return {None: np.nan, **{name: code for code, name in enumerate(self.classes)}}
+
+    @cached_property
     def _names(self) -> list[set[str]]:
         return [set(side.column_names) for side in self.sides]
 
@@ -145,12 +150,11 @@ class ModelRows:
         return [[class_codes(side) for side in self._column(name)] for name in named]
 
     def _outcome(self, at: int, name: str | None) -> Floats:
-        if self.monitor.task == "regression":
+        if self.monitor.kind.predicts_numbers:
             return self._numbers(name)
-        place: dict[str | None, float] = {name: code for code, name in enumerate(self.classes)}
         return np.concatenate(
             [
-                np.array([place.get(one, np.nan) for one in names], float)[codes]
+                np.array([self._places.get(one, np.nan) for one in names], float)[codes]
                 for codes, names in self._class_codes[at]
             ]
         )
@@ -179,8 +183,9 @@ def draw(
     privacy: Privacy,
     *,
     final: bool,
+    unread: str | None = None,
 ) -> Iterator[ModelRows]:
-    """Each model that has rows in the window, the busiest first."""
+    """Each model that has rows in the window, the busiest first. With `unread`, the baseline is left alone."""
     monitor = log.monitor
     models = [one for one in groups if not one.group.segment and one.current.rows]
     if not models:
@@ -188,7 +193,8 @@ def draw(
     limit = max(min(_ROWS * len(models), _MOST_ROWS, _MOST_CELLS // len(log.table.types)), _ROWS_IF_WIDE)
     current = engine.sample(log, [request.window], now, limit, _fields(log, models[0])).table
     baseline = current.slice(0, 0)
-    if request.kept is None and (request.table or request.periods):
+    unread = GONE if request.stored and request.stored.groups else unread
+    if not unread and (request.table or request.periods):
         source = request.table or log
         baseline = engine.sample(source, request.periods, now, 2 * limit, _fields(source, models[0])).table
     periods = _periods(baseline, log, request, now)
@@ -199,7 +205,7 @@ def draw(
             for side, own in zip((baseline, current), owners, strict=True)
         )
         sides = baseline.take(from_numpy(before)), current.take(from_numpy(during))
-        yield ModelRows(monitor, summary, sides, periods[before], final, bool(request.kept), privacy)
+        yield ModelRows(monitor, summary, sides, periods[before], final, unread, privacy)
 
 
 def some_of(rows: Integers, most: int) -> Integers:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor_core.arrays import Floats, Integers, Mask
 from monitor_core.deadlines import checkpoint
-from monitor_core.explain.coding import WIDTH, Coded, Codes
-from monitor_core.warehouse.arrays import Floats, Integers, Mask
+from monitor_core.explain.codes import WIDTH, Coded, Codes
 
 _RATE = 0.35
 _LEAF_ROWS = 8

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 
 from monitor_core.metrics.metric import Input, Metric, UndefinedError, ratio
-from monitor_core.summary.groups import Task
 from monitor_core.summary.outcomes import Outcomes, Scores
+from monitor_core.tasks.task import TaskName
 
-CLASSIFIERS: tuple[Task, ...] = ("binary", "multiclass")
+CLASSIFIERS: tuple[TaskName, ...] = ("binary", "multiclass")
 PREDICTED: tuple[Input, ...] = ("label", "prediction")
 SCORED: tuple[Input, ...] = ("label", "score")
 

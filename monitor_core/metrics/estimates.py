@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from monitor_core.metrics.metric import Metric, UndefinedError
 from monitor_core.summary.explanations import estimated
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
-ESTIMABLE: dict[Task, tuple[str, ...]] = {
+ESTIMABLE: dict[TaskName, tuple[str, ...]] = {
     "binary": ("rocauc", "accuracy", "precision", "recall", "f1", "specificity"),
     "multiclass": ("accuracy", "macro[f1]", "rocauc", "macro[precision]", "macro[recall]"),
     "regression": ("mae", "rmse", "mse"),

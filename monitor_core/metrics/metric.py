@@ -6,13 +6,14 @@ from operator import attrgetter
 from typing import Any, Literal, Self, get_args
 
 from monitor_core.summary.columns import Kind
-from monitor_core.summary.groups import Segment, Task
+from monitor_core.summary.groups import Segment
+from monitor_core.tasks.task import TaskName
 
 Family = Literal["window", "profile", "drift", "performance", "estimate"]
 Direction = Literal["higher", "lower"]
 Input = Literal["label", "prediction", "score", "positive class"]
 
-ALL_TASKS: tuple[Task, ...] = get_args(Task)
+ALL_TASKS: tuple[TaskName, ...] = get_args(TaskName)
 
 
 class UndefinedError(Exception):
@@ -37,7 +38,7 @@ class Metric:
     formula: Callable[[Any], float]
     description: str
     better: Direction | None = None
-    tasks: tuple[Task, ...] = ALL_TASKS
+    tasks: tuple[TaskName, ...] = ALL_TASKS
     inputs: tuple[Input, ...] = ()
     kinds: tuple[Kind, ...] = ("numeric", "categorical")
     aliases: tuple[str, ...] = ()

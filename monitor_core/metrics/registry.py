@@ -8,7 +8,7 @@ from monitor_core.metrics import binary, classification, drift, profile, regress
 from monitor_core.metrics.custom import Expression
 from monitor_core.metrics.estimates import estimates_of
 from monitor_core.metrics.metric import Input, Metric
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
 _SETTING: dict[Input, str] = {
     "label": "columns.label",
@@ -45,7 +45,7 @@ class Registry:
             self._by_name[name.lower()] = metric
         self._metrics.append(metric)
 
-    def unusable(self, name: str, task: Task, inputs: Set[Input]) -> str | None:
+    def unusable(self, name: str, task: TaskName, inputs: Set[Input]) -> str | None:
         """Why a monitor with this task and these inputs cannot have the metric, if it cannot."""
         if name not in self:
             return f"There is no metric {name!r}. {suggest(name, self._by_name)}"
@@ -56,7 +56,7 @@ class Registry:
             return f"{metric.name} needs {' and '.join(absent)}."
         return None
 
-    def select(self, task: Task, inputs: Set[Input], asked: Iterable[str]) -> dict[str, Metric]:
+    def select(self, task: TaskName, inputs: Set[Input], asked: Iterable[str]) -> dict[str, Metric]:
         """The metrics that apply. Costly ones are left out unless asked for, or used in an expression."""
         wanted = {self[name].name for name in asked if name in self}
         wanted |= {used for names in self._uses().values() for used in names}

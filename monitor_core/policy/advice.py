@@ -104,8 +104,8 @@ def _of_drift(own: OwnPolicy, column: ColumnSummary) -> float:
         # The second worst, since the worst may have been a real fault.
         each = [distance(list(map(sub, whole, counts)), counts) for counts in periods]
         return sorted(each, key=lambda score: own.bad_side * score)[-2]
-    _, freedom, rows = likelihood_ratio(whole, column.current.bin_counts)
-    return _BY_SAMPLING[own.metric.name](_ONE_IN_TWENTY.chi_squared(freedom) / rows, rows)
+    _, degrees_of_freedom, rows = likelihood_ratio(whole, column.current.bin_counts)
+    return _BY_SAMPLING[own.metric.name](_ONE_IN_TWENTY.chi_squared(degrees_of_freedom) / rows, rows)
 
 
 def _of_number(own: OwnPolicy, setting: Setting, column: ColumnSummary | None) -> float | None:

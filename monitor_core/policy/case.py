@@ -92,12 +92,12 @@ class Case:
         return Verdict(self.subject, metric, None, value, limit, change, absorbed=absorbed)
 
     def breach(
-        self, metric: str, value: float | None, limit: float | None, change: str, /, *, grave: bool, **normal: Any
+        self, metric: str, value: float | None, limit: float | None, change: str, /, *, critical: bool, **normal: Any
     ) -> Verdict:
         """`normal` becomes the anchor. An incident keeps the first that it gets."""
-        severity: Severity = "critical" if grave else "warning"
+        severity: Severity = "critical" if critical else "warning"
         return Verdict(
-            self.subject, metric, severity, value, limit, change, anchor=self.anchored(grave=grave, **normal)
+            self.subject, metric, severity, value, limit, change, anchor=self.anchored(grave=critical, **normal)
         )
 
     def lasts(self, metric: str, value: float | None, limit: float | None, change: str) -> Verdict:

@@ -43,13 +43,13 @@ def _contradictions(monitor: Monitor, summary: Summary) -> Iterator[str]:
     if label := summary.columns.get(monitor.label_column or ""):
         yield from _unjoined(monitor, label)
         yield from _unknown_labels(monitor, summary, label)
-    if monitor.task == "binary" and (score := summary.columns.get(next(iter(monitor.columns.score_columns), ""))):
+    if monitor.kind.has_two_classes and (score := summary.columns.get(next(iter(monitor.columns.score_columns), ""))):
         yield from _unknown_scores(score)
     if not outcomes.problem:
         yield from _backward_scores(monitor, outcomes)
     if monitor.columns.prediction:
         yield from _backward_predictions(monitor, outcomes)
-    elif monitor.task == "binary":
+    elif monitor.kind.has_two_classes:
         yield from _threshold(monitor, summary.columns[monitor.columns.score_columns[0]])
 
 
@@ -67,11 +67,11 @@ def _unknown_labels(monitor: Monitor, summary: Summary, label: ColumnSummary) ->
     prediction = next(column for column in summary.columns.values() if column.role == "prediction")
     labels, predictions = (label.baseline, label.current), (prediction.baseline, prediction.current)
     advice = "the label {0} is never predicted; if it means that none is known, set labels.unknown: [{0}]"
-    if monitor.task == "regression":
+    if monitor.kind.predicts_numbers:
         ends = [end for one in predictions for end in (one.min, one.max) if end is not None]
         spikes = {value for one in labels for value in _spikes(one) if ends and lies_apart(value, min(ends), max(ends))}
         yield from map(advice.format, sorted(filter(means_unknown, map(class_name, spikes))))
-    elif monitor.task == "multiclass":
+    elif monitor.kind.scores_each_class:
         predicted = {value for one in predictions for value, _ in one.top}
         given = predicted | summary.baseline.scores.keys() | {monitor.labels.missing_means or ""}
         spelt = {value.casefold(): value for value in given}
@@ -111,7 +111,7 @@ def _backward_scores(monitor: Monitor, outcomes: Outcomes) -> Iterator[str]:
         if not is_worse_than_chance(areas[name], sides[name].positives, sides[name].negatives):
             continue
         backward = f"runs backwards (rocauc {number(areas[name])}, worse than chance)"
-        if monitor.task == "multiclass":
+        if monitor.kind.scores_each_class:
             yield f"the score of the class {name} {backward}; check which class has which column in columns.score"
         else:
             turned = "high" if monitor.positive_scores == "low" else "low"
@@ -135,7 +135,7 @@ def _threshold(monitor: Monitor, column: ColumnSummary) -> Iterator[str]:
 
 
 def _backward_predictions(monitor: Monitor, outcomes: Outcomes) -> Iterator[str]:
-    metric = BUILT_IN["pearson" if monitor.task == "regression" else "mcc"]
+    metric = BUILT_IN[monitor.kind.agreement]
     value, _ = performance(metric, outcomes)
     if value is not None and -value > max(_Z / math.sqrt(outcomes.labelled), _MIN_EFFECT):
         yield (

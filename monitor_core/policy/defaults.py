@@ -94,12 +94,11 @@ def _has_ended(case: Case, verdict: Verdict) -> bool:
 
 
 def _drifts(setting: Setting, column: ColumnSummary) -> list[Check]:
-    task = setting.monitor.task
     if column.role == "feature":
         return [("drift", "psi", shifts.drift)]
     checks: list[Check] = [("predictions", "psi", shifts.drift)]
     if column.kind == "categorical" and setting.monitor.positive:
         checks.append(("positive_rate", "positive_rate", outputs.positive_rate))
-    if column.kind == "numeric" and task != "multiclass":
+    if column.kind == "numeric" and not setting.monitor.kind.scores_each_class:
         checks.append(("tails", "tail_share", outputs.tails))
     return checks

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from monitor_core.config.policies import Sensitivity
 
-# For each sensitivity: the chance of a breach in a window that differs by sampling alone, and a factor on the floors.
+# For each sensitivity: the chance of a breach by sampling alone, and a factor on the least effects that matter.
 SETTINGS: dict[Sensitivity, tuple[float, float]] = {"low": (1e-5, 2.0), "normal": (2e-3, 1.0), "high": (5e-2, 0.5)}
 # The spread is read at this quantile of the periods' distances from their median, so the worst few do not count.
 USUAL_SHARE = 0.87
@@ -23,25 +23,25 @@ LONG_TAILS = 1.25
 class Strictness:
     """What the sensitivity comes to in one window."""
 
-    deviations: float
-    floors: float
+    z: float
+    min_effect: float
     is_breaching: bool = False
     """Whether the subject was already in breach, so that the newest periods may be a part of that."""
 
     @classmethod
     def of(cls, sensitivity: Sensitivity, tests: int) -> "Strictness":
         """The chance of a false breach is shared among the tests, so that a wide table is as quiet as a narrow one."""
-        chance, floors = SETTINGS[sensitivity]
-        return cls(-NormalDist().inv_cdf(chance / (2 * max(tests, 1))), floors)
+        chance, min_effect = SETTINGS[sensitivity]
+        return cls(-NormalDist().inv_cdf(chance / (2 * max(tests, 1))), min_effect)
 
     @property
     def chance(self) -> float:
-        return NormalDist().cdf(-self.deviations)
+        return NormalDist().cdf(-self.z)
 
-    def chi_squared(self, freedom: float) -> float:
+    def chi_squared(self, degrees_of_freedom: float) -> float:
         """The level that chance alone hardly reaches, by Wilson and Hilferty's approximation."""
-        ninth = 2 / (9 * freedom)
-        return freedom * (1 - ninth + self.deviations * math.sqrt(ninth)) ** 3
+        ninth = 2 / (9 * degrees_of_freedom)
+        return degrees_of_freedom * (1 - ninth + self.z * math.sqrt(ninth)) ** 3
 
 
 class Point(NamedTuple):
@@ -92,7 +92,7 @@ def usual(
     centres += [] if pooled is None else [pooled]
     if spread and len(like) >= 2 and (seasonal := _seasonal_spread(points)) < spread / 2:
         centres, spread = [median(like), median_low(like), median_high(like)], seasonal
-    width = strictness.deviations * math.hypot(math.sqrt(now.variance), tails * spread)
+    width = strictness.z * math.hypot(math.sqrt(now.variance), tails * spread)
     return Band(min(centres) - width, centres[0], max(centres) + width)
 
 

@@ -12,7 +12,7 @@ from monitor_core.summary.columns import ColumnSummary
 # and the loss that is critical.
 FLOOR = 0.08
 PATCHY_FLOOR = 0.22
-GRAVE = 0.3
+CRITICAL = 0.3
 
 
 def nulls(case: Case, column: ColumnSummary) -> Verdict:
@@ -30,8 +30,8 @@ def nulls(case: Case, column: ColumnSummary) -> Verdict:
     change = movement("nulls", normal, now.rate, is_percent=True)
     if now.rate < limit or now.rate <= normal:
         return case.in_order("null_rate", now.rate, min(limit, 1.0), change)
-    grave = now.rate - normal >= GRAVE * (1 - normal)
-    return case.breach("null_rate", now.rate, limit, change, grave=grave, null_rate=normal, limit=limit)
+    critical = now.rate - normal >= CRITICAL * (1 - normal)
+    return case.breach("null_rate", now.rate, limit, change, critical=critical, null_rate=normal, limit=limit)
 
 
 def _null_limit(setting: Setting, periods: list[Share], baseline: Share, now: Share) -> tuple[float, float]:
@@ -49,11 +49,11 @@ def _null_limit(setting: Setting, periods: list[Share], baseline: Share, now: Sh
         _, _, by_chance = usual_rate([], baseline, now, strictness, tails=0)
         is_patchy = quantile(rates, 0.75) > normal + 0.05 * present
         common = rates[-1] + 0.2 * present if is_patchy else quantile(rates, USUAL_SHARE)
-        limit = min(limit, max(by_chance, normal + GRAVE * strictness.floors * present, common + 0.05 * present))
+        limit = min(limit, max(by_chance, normal + CRITICAL * strictness.min_effect * present, common + 0.05 * present))
         limit = max(limit, in_season + FLOOR * present)
     # A column that has had gaps before needs a larger one.
     floor = min(FLOOR * present + 3 * max(rates[-1] - normal, 0), PATCHY_FLOOR * present)
-    limit = max(limit, normal + floor * strictness.floors)
+    limit = max(limit, normal + floor * strictness.min_effect)
     # A sparse column may vary too much for any band, and still never have lost all its values.
     could_be_empty = (1 - (1 - rates[-1]) / 10) ** now.rows >= strictness.chance
     return normal, limit if could_be_empty else min(limit, 1.0)

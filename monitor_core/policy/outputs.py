@@ -28,13 +28,13 @@ def positive_rate(case: Case, column: ColumnSummary) -> Verdict:
 
     periods, baseline, now = setting.shares(column, positives)
     low, normal, high = usual_rate(periods, baseline, now, setting.strictness)
-    floor = max(RATE_FLOOR * min(normal, 1 - normal), 1e-4) * setting.strictness.floors
+    floor = max(RATE_FLOOR * min(normal, 1 - normal), 1e-4) * setting.strictness.min_effect
     limit = max(high, normal + floor) if now.rate > normal else min(low, normal - floor)
     change = movement("predicted positives", normal, now.rate, is_percent=True)
     if (now.rate - limit) * (limit - normal) < 0:
         return case.in_order("positive_rate", now.rate, limit, change, absorbed=case.is_still_off(now.rate))
-    grave = abs(now.rate - normal) >= max(2 * abs(limit - normal), 4 * floor)
-    return case.breach("positive_rate", now.rate, limit, change, grave=grave, normal=normal, onset=now.rate)
+    critical = abs(now.rate - normal) >= max(2 * abs(limit - normal), 4 * floor)
+    return case.breach("positive_rate", now.rate, limit, change, critical=critical, normal=normal, onset=now.rate)
 
 
 def tails(case: Case, column: ColumnSummary) -> Verdict:
@@ -55,8 +55,12 @@ def _tail(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     before, after = ((profile.percentiles or [])[at] for profile in (column.baseline, column.current))
     periods, whole, now = setting.shares(column, lambda profile: (profile.tails or (0, 0))[at])
     low, *_, high = column.baseline.percentiles or []
-    floors = setting.strictness.floors
-    if now.rate < TAIL_FLOOR * floors or now.hits < 3 or side * (after - before) < TAIL_MOVE * floors * (high - low):
+    min_effect = setting.strictness.min_effect
+    if (
+        now.rate < TAIL_FLOOR * min_effect
+        or now.hits < 3
+        or side * (after - before) < TAIL_MOVE * min_effect * (high - low)
+    ):
         return None
     moved, anchor = movement(name, before, after), {"at": at, "normal": before, "onset": after}
     # Ties can leave the baseline's own tail empty.
@@ -64,9 +68,9 @@ def _tail(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     limit = usual_rate(periods, whole, now, setting.strictness, tails=TAIL_TAILS).high
     if now.rate >= limit:
         share = movement(f"values {beyond} {number(before)}", whole.rate, now.rate, is_percent=True)
-        return case.breach("tail_share", now.rate, limit, f"{share}, {moved}", grave=False, **anchor)
+        return case.breach("tail_share", now.rate, limit, f"{share}, {moved}", critical=False, **anchor)
     edge = _usual_extreme(setting, column, side)
-    return case.breach(name, after, edge, moved, grave=False, **anchor) if side * after > side * edge else None
+    return case.breach(name, after, edge, moved, critical=False, **anchor) if side * after > side * edge else None
 
 
 def _usual_extreme(setting: Setting, column: ColumnSummary, side: int) -> float:

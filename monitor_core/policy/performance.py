@@ -15,7 +15,7 @@ from monitor_core.summary.outcomes import Outcomes
 # The metrics that are watched, where the monitor has them, each with the share by which it must worsen.
 FLOORS = {"rocauc": 0.05, "accuracy": 0.05, "mcc": 0.15, "mae": 0.15, "pearson": 0.1}
 # A loss of this many floors is critical.
-GRAVE = 4
+CRITICAL = 4
 # These do not follow the share of each class or the size of the label, and may fall this far past the worst period.
 SKILLS, WORST = ("rocauc", "mcc", "pearson"), 1.1
 # Only one side of the band is used, and by few tests, so it can be narrower than a column's.
@@ -53,7 +53,7 @@ def _of_metric(case: Case, metric: Metric) -> Verdict:
     side = 1 if metric.better == "lower" else -1
     # A correlation near 0 has nothing to lose, however large the change is beside it.
     scale = abs(band.centre) if metric.name == "mae" else max(abs(band.centre), 0.3)
-    floor = FLOORS[metric.name] * setting.strictness.floors * scale
+    floor = FLOORS[metric.name] * setting.strictness.min_effect * scale
     allowed = band.high - band.centre if side > 0 else band.centre - band.low
     if metric.name in SKILLS:
         allowed = min(allowed, _beyond_the_worst(setting, metric, band.centre))
@@ -63,9 +63,9 @@ def _of_metric(case: Case, metric: Metric) -> Verdict:
     if worse < allowed or worse <= 0:
         absorbed = metric.name == case.recalled("metric") and case.is_still_off(value)
         return case.in_order(metric.name, value, limit, change, absorbed=absorbed)
-    grave = worse >= max(1.5 * allowed, GRAVE * floor)
+    critical = worse >= max(1.5 * allowed, CRITICAL * floor)
     anchor = {"metric": metric.name, "normal": band.centre, "onset": value}
-    return case.breach(metric.name, value, limit, change, grave=grave, **anchor)
+    return case.breach(metric.name, value, limit, change, critical=critical, **anchor)
 
 
 def _without_past_losses(setting: Setting, metric: Metric) -> Setting:
@@ -90,4 +90,4 @@ def _beyond_the_worst(setting: Setting, metric: Metric, normal: float) -> float:
     by_chance = model_band(setting, metric, tails=0)
     if len(values) < 14 or by_chance is None:
         return math.inf
-    return max(normal - by_chance.low, WORST * (normal - min(values)) * math.sqrt(setting.strictness.floors))
+    return max(normal - by_chance.low, WORST * (normal - min(values)) * math.sqrt(setting.strictness.min_effect))

@@ -77,9 +77,9 @@ def volume(case: Case) -> Verdict:
     band = usual(points, Point(0.0, 0.0, setting.season), setting.strictness)
     like = sorted(size for size, season in sizes if season == setting.season)
     normal = like[len(like) // 2] if like else math.exp(band.centre)
-    power = setting.strictness.floors * (1 if len(sizes) >= 3 and (like or not is_young) else 2)
+    power = setting.strictness.min_effect * (1 if len(sizes) >= 3 and (like or not is_young) else 2)
     # Counts that arrive at random vary by half a unit on the scale of their square root.
-    chance = setting.strictness.deviations / 2 * math.sqrt(1 + 1 / len(sizes))
+    chance = setting.strictness.z / 2 * math.sqrt(1 + 1 / len(sizes))
     if rows < normal:
         limit = min(math.exp(band.low), normal / FALL**power, max(math.sqrt(normal) - chance, 0) ** 2)
     else:
@@ -88,4 +88,4 @@ def volume(case: Case) -> Verdict:
     is_first_full = is_young and len(sizes) == 1 and rows > normal
     if (rows - limit) * (limit - normal) < 0 or is_first_full:
         return case.in_order("row_count", rows, limit, change, absorbed=case.is_still_off(rows))
-    return case.breach("row_count", rows, limit, change, grave=rows <= normal / 4, normal=normal, onset=rows)
+    return case.breach("row_count", rows, limit, change, critical=rows <= normal / 4, normal=normal, onset=rows)

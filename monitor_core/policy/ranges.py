@@ -60,7 +60,7 @@ def _far_out(case: Case, column: ColumnSummary, side: int) -> Verdict | None:
     if not column.redacted:
         change = f"{movement(metric, extreme(baseline, side), extreme(current, side))}, far out of range"
     value, shown = _shown(column, extreme(current, side)), _shown(column, limit)
-    return case.breach(metric, value, shown, change, grave=many, side=side, limit=shown)
+    return case.breach(metric, value, shown, change, critical=many, side=side, limit=shown)
 
 
 def _allowed_reach(setting: Setting, column: ColumnSummary, middle: float, side: int) -> float:
@@ -81,7 +81,7 @@ def _allowed_reach(setting: Setting, column: ColumnSummary, middle: float, side:
     # The fewer values the baseline has away from its median, and the more the window has, the less it knows its tail.
     away = baseline.count - baseline.bin_counts[bisect_left((column.bins and column.bins.edges) or [], middle)]
     doubt = (1 + 50 / max(away, 1)) * math.sqrt(max(1.0, column.current.count / baseline.count))
-    return FAR * furthest * doubt * math.sqrt(setting.strictness.floors * max(1.0, furthest / typical / 2))
+    return FAR * furthest * doubt * math.sqrt(setting.strictness.min_effect * max(1.0, furthest / typical / 2))
 
 
 def _still_far_out(case: Case, column: ColumnSummary) -> Verdict | None:

@@ -29,14 +29,16 @@ def drift(case: Case, column: ColumnSummary) -> Verdict:
         return case.skip("psi", f"the {'baseline' if current.count else 'window'} has no values")
     if is_free_text(column):
         return case.skip("psi", FREE_TEXT)
-    value, floor = psi(baseline.bin_counts, current.bin_counts), PSI_FLOOR * setting.strictness.floors
+    value, floor = psi(baseline.bin_counts, current.bin_counts), PSI_FLOOR * setting.strictness.min_effect
     excess = unusualness(setting, column, floor) if value >= floor else 0.0
     if excess < 1:
         limit = value / excess if excess else floor if value < floor else None
         change = describe(column, f"psi {number(value)}") if case.anchor else ""
         return case.in_order("psi", value, limit, change, absorbed=is_absorbed(case, column))
-    grave = column.role != "feature" and excess >= 4 and value >= 1
-    return case.breach("psi", value, max(floor, value / excess), describe(column, f"psi {number(value)}"), grave=grave)
+    critical = column.role != "feature" and excess >= 4 and value >= 1
+    return case.breach(
+        "psi", value, max(floor, value / excess), describe(column, f"psi {number(value)}"), critical=critical
+    )
 
 
 def unusualness(setting: Setting, column: ColumnSummary, floor: float = 0.0) -> float:
@@ -92,8 +94,8 @@ def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Prof
     whole, points = pooled(column.baseline), []
     for period, season in periods if len(periods) > 1 else ():
         counts = pooled(period)
-        statistic, freedom, rows = likelihood_ratio(list(map(sub, whole, counts)), counts)
-        beyond = max(statistic - freedom - 2 * math.sqrt(2 * freedom), 0.0)
+        statistic, degrees_of_freedom, rows = likelihood_ratio(list(map(sub, whole, counts)), counts)
+        beyond = max(statistic - degrees_of_freedom - 2 * math.sqrt(2 * degrees_of_freedom), 0.0)
         points.append(Point(math.sqrt(beyond / rows), 0.0, season))
     strictness, ordinary = setting.strictness, 0.0
     if points:
@@ -102,8 +104,8 @@ def _shape(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Prof
         if max(column.baseline.bin_counts[:-2]) / sum(whole) > (0.5 if episodes > 1 else 0.9):
             # Mostly one value, with episodes such as rain: those are too rare for a quantile to see.
             ordinary = max(ordinary, EPISODE * max(point.value for point in points))
-    statistic, freedom, rows = likelihood_ratio(whole, pooled(column.current))
-    return statistic / (math.sqrt(strictness.chi_squared(freedom + 1)) + ordinary * math.sqrt(rows)) ** 2
+    statistic, degrees_of_freedom, rows = likelihood_ratio(whole, pooled(column.current))
+    return statistic / (math.sqrt(strictness.chi_squared(degrees_of_freedom + 1)) + ordinary * math.sqrt(rows)) ** 2
 
 
 def _location(setting: Setting, column: ColumnSummary, periods: Sequence[tuple[Profile, object]]) -> float:

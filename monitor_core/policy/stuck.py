@@ -28,7 +28,7 @@ def stuck(case: Case, column: ColumnSummary) -> Verdict:
     varies = bool(case.recalled("varies"))
     if not varies and is_dated(setting, column):
         if breaks_weekly_cycle(setting, column) and not current.unseen:
-            return case.breach(metric, level, level, "not the value that this weekday always has", grave=True)
+            return case.breach(metric, level, level, "not the value that this weekday always has", critical=True)
         return case.in_order(metric, level, change="follows the calendar")
     if not varies and _chance_of_constant(setting, column) >= STUCK_CHANCE * setting.strictness.chance:
         return case.in_order(metric, level, absorbed=bool(case.anchor) and _is_as_lately(case, column))
@@ -45,7 +45,7 @@ def stuck(case: Case, column: ColumnSummary) -> Verdict:
         change += f"; the baseline runs from {low} to {high}"
     elif not column.redacted and is_constant(column.baseline) and column.baseline.min is not None:
         change += f"; the baseline is always {number(column.baseline.min)}"
-    return case.breach(metric, level, level, change, grave=varies, varies=varies)
+    return case.breach(metric, level, level, change, critical=varies, varies=varies)
 
 
 def _is_as_lately(case: Case, column: ColumnSummary) -> bool:

@@ -136,7 +136,7 @@ class OwnPolicy:
         self, case: Case, column: ColumnSummary | None, verdict: Verdict, value: float, baseline: float | None
     ) -> Verdict:
         """Keep a breach only if ordinary windows do not have it. Without levels, being unusual is the breach."""
-        floor = 0.0 if self.policy.levels else PSI_FLOOR * self.strictness.floors
+        floor = 0.0 if self.policy.levels else PSI_FLOOR * self.strictness.min_effect
         found = ordinary(case, self.metric, column, value, self.sign, floor)
         if found is None:
             return case.skip(self.metric.name, "the baseline does not show what is ordinary")

@@ -51,13 +51,13 @@ def rescaled(case: Case, column: ColumnSummary) -> Verdict | None:
     # Only a jump is known to be the fault. If the period before was the same, this may be the return from one.
     is_jump = not periods or abs(math.log(_size(current) / _size(periods[-1][0]))) > abs(math.log(factor)) / 5
     anchor = {"factor": factor, "size": None if column.redacted else normal} if is_jump else {}
-    return case.breach("size", _size(current) / normal, limit / normal, change, grave=True, **anchor)
+    return case.breach("size", _size(current) / normal, limit / normal, change, critical=True, **anchor)
 
 
 def _size_limit(
     setting: Setting, periods: list[tuple[Profile, Hashable]], normal: float, factor: float, least: float
 ) -> float:
-    floor = math.log(least) * math.sqrt(setting.strictness.floors)
+    floor = math.log(least) * math.sqrt(setting.strictness.min_effect)
     points = [Point(math.log(_size(period) / normal), 0.0, season) for period, season in periods]
     now = Point(0.0, 0.0, setting.season)
     band = usual(points, now, setting.strictness, pooled=0.0, tails=1.0)
@@ -100,7 +100,7 @@ def _quartile_noise(setting: Setting, column: ColumnSummary, percentiles: list[f
     if not quartile:
         return 0.0
     rows = 1 / (1 / column.current.count + 1 / column.baseline.count)
-    return setting.strictness.deviations * 2.3 * math.log(decile / quartile) / math.sqrt(rows)
+    return setting.strictness.z * 2.3 * math.log(decile / quartile) / math.sqrt(rows)
 
 
 def _digit_move(periods: list[Profile], current: Profile) -> int | None:

@@ -12,7 +12,7 @@ from monitor_core.summary.columns import CATEGORY_BINS, QUOTABLE_COUNT, ColumnSu
 
 # The rise in the share of new values that counts, and the one that is critical.
 FLOOR = 0.08
-GRAVE = 0.3
+CRITICAL = 0.3
 
 
 def unseen(case: Case, column: ColumnSummary) -> Verdict:
@@ -30,7 +30,7 @@ def unseen(case: Case, column: ColumnSummary) -> Verdict:
     expected = Share(_seen_once(baseline), baseline.count)
     periods = periods if len(periods) >= 3 else []
     _, normal, limit = usual_rate(periods, expected, now, setting.strictness, tails=1.0)
-    limit = max(limit, normal + FLOOR * setting.strictness.floors)
+    limit = max(limit, normal + FLOOR * setting.strictness.min_effect)
     if max([expected.rate, *(period.rate for period in periods)]) < 0.8 and current.count >= QUOTABLE_COUNT:
         limit = min(limit, 1.0)
     change = movement("unseen values", normal, now.rate, is_percent=True)
@@ -41,21 +41,25 @@ def unseen(case: Case, column: ColumnSummary) -> Verdict:
     new = [(value, count) for value, count in current.top if listed and value not in known][:CATEGORY_BINS]
     if quoted := [f'"{value[:60]}"' for value, count in new[:3] if count >= QUOTABLE_COUNT and not column.redacted]:
         change += f", such as {', '.join(quoted)}"
-    grave = now.rate - normal >= GRAVE
+    critical = now.rate - normal >= CRITICAL
     common = _marked(column, baseline.top[:CATEGORY_BINS])
     share = sum(common.values()) / baseline.count
     # New values beside the old ones are a drift, which may be absorbed. New values in their place are a fault.
-    is_fault = grave and share >= 0.5 and _share_of(current, list(common)) < share / 2
+    is_fault = critical and share >= 0.5 and _share_of(current, list(common)) < share / 2
     usual: Anchor = {"usual": list(common), "share": share}
     anchor: Anchor = usual if is_fault else {"new": list(_marked(column, new)), "limit": limit}
     if any(isinstance(mark, int) for mark in anchor["usual" if is_fault else "new"]):
         anchor["key"] = key_id()
-    return case.breach("unseen_share", now.rate, limit, change, grave=grave, **anchor)
+    return case.breach("unseen_share", now.rate, limit, change, critical=critical, **anchor)
 
 
 def _marked(column: ColumnSummary, values: list[tuple[str, int]]) -> dict[str | int, int]:
     """Counts by what an anchor may hold: a value that can be quoted, and otherwise its keyed hash."""
-    return {value_hash(value) if column.redacted or count < QUOTABLE_COUNT else value: count for value, count in values}
+    unnamed = column.baseline.unnamed
+    return {
+        unnamed.get(value) or (value_hash(value) if column.redacted or count < QUOTABLE_COUNT else value): count
+        for value, count in values
+    }
 
 
 def _share_of(profile: Profile, marks: list[str | int]) -> float:

@@ -8,10 +8,11 @@ from monitor_core.config.fields import folded
 from monitor_core.errors import DataError, listing
 from monitor_core.hashing import key_id
 from monitor_core.privacy.recognition import looks_personal
-from monitor_core.privacy.rules import Privacy, anonymous, is_anonymous, is_pseudonym, pseudonym
+from monitor_core.privacy.rules import Privacy, anonymous, is_pseudonym, pseudonym
 from monitor_core.summary.columns import QUOTABLE_COUNT, Bins, ColumnSummary, Profile
 from monitor_core.summary.groups import Group, Summary, WindowSummary
-from monitor_core.summary.references import Kept, KeptGroup, Reference
+from monitor_core.summary.sketches import CategorySketches, NumericSketches, PeriodSketch
+from monitor_core.summary.stored import ColumnBaseline, GroupBaseline, stand_in
 
 
 def conceal(privacy: Privacy, window: WindowSummary) -> frozenset[str]:
@@ -29,11 +30,6 @@ def conceal(privacy: Privacy, window: WindowSummary) -> frozenset[str]:
         names = [(privacy.model, summary.group.model), *summary.group.segment]
         names += ((privacy.version, name) for name in summary.versions)
         renamed |= {column for column, value in names if is_pseudonym(value)}
-    if renamed:
-        # A stored baseline brings its groups under their pseudonyms, beside the same ones from the rows.
-        by_rows = sorted(window.groups, key=lambda summary: summary.current.rows)
-        fullest = {anonymous(summary.group): summary for summary in by_rows}
-        window.groups = [summary for summary in window.groups if fullest[anonymous(summary.group)] is summary]
     if found := {name for name in (*hidden, *renamed) if name and folded(name) not in privacy.redacted}:
         window.notes.append(
             f"Values are hidden where they may be personal or are no small vocabulary: {listing(found, most=50)}. "
@@ -81,7 +77,9 @@ def common_versions(versions: dict[str, int]) -> dict[str, int]:
     return {name: rows for name, rows in versions.items() if rows >= QUOTABLE_COUNT}
 
 
-def storable_baseline(privacy: Privacy, kept: Kept, window: WindowSummary) -> Kept:
+def storable_baseline(
+    privacy: Privacy, kept: dict[Group, GroupBaseline], window: WindowSummary
+) -> dict[Group, GroupBaseline]:
     """What may be kept of a baseline, given the concealed window that was compared with it."""
     columns = {name: column for summary in window.groups for name, column in summary.columns.items()}
     named = stored_groups(privacy, [(group, part.outcomes.rows) for group, part in kept.items()])
@@ -102,12 +100,35 @@ def storable_baseline(privacy: Privacy, kept: Kept, window: WindowSummary) -> Ke
     return result
 
 
-def stored_part(kept: Kept, group: Group) -> KeptGroup:
-    """A group's stored baseline, under its own names or their pseudonyms; an empty one if there is none."""
-    if group not in kept and (hidden := list(filter(is_anonymous, kept))):
-        wanted = anonymous(group)
-        group = next((one for one in hidden if anonymous(one) == wanted), group)
-    return kept.get(group, KeptGroup())
+def storable_sketch(privacy: Privacy, sketch: PeriodSketch, window: WindowSummary) -> PeriodSketch:
+    """What may be stored of a period's sketch, given its summary before that is concealed.
+
+    Groups with no rows are left out, and the others put in an order that does not depend on what was read with them.
+    """
+    named = stored_groups(privacy, list(zip(sketch.groups, sketch.rows, strict=True)))
+    order = sorted(
+        (at for at, rows in enumerate(sketch.rows) if rows), key=lambda at: repr(anonymous(sketch.groups[at]))
+    )
+    result = PeriodSketch([named[sketch.groups[at]] for at in order], [sketch.rows[at] for at in order])
+    result.outcomes = [sketch.outcomes[at] for at in order if sketch.outcomes]
+    for name, column in sketch.columns.items():
+        # By the period's own values alone, so that its sketch is the same whichever run makes it.
+        own = [replace(one.columns[name], baseline=Profile(0, 0)) for one in window.groups if not one.group.segment]
+        for one in own:
+            _refuse_personal_classes(privacy, one)
+        if isinstance(column, CategorySketches):
+            counts, is_hidden = sketch.counts(name), any(map(privacy.must_hide, own))
+            fewest = QUOTABLE_COUNT if _drops_rare(privacy, own[0]) else 1
+            names = {} if is_hidden else {key: column.names[key] for key, rows in counts.items() if rows >= fewest}
+            result.columns[name] = CategorySketches([column.groups[at] for at in order], names, is_hidden)
+        elif not hides_numbers(privacy, name):
+            result.columns[name] = NumericSketches([column.groups[at] for at in order])
+    return result
+
+
+def hides_numbers(privacy: Privacy, name: str) -> bool:
+    """Whether nothing of use can be stored of a numeric column, since its quantiles and edges are values."""
+    return privacy.must_hide(ColumnSummary(name, "numeric", "feature", Profile(0, 0), Profile(0, 0)))
 
 
 def _drops_rare(privacy: Privacy, column: ColumnSummary) -> bool:
@@ -118,12 +139,12 @@ def _stand_ins(*sides: Profile) -> dict[str, str]:
     counts: Counter[str] = Counter()
     for side in sides:
         counts.update(dict(side.top))
-    rare = (value for value, count in counts.items() if count < QUOTABLE_COUNT)
-    return {value: f"(rare value {number})" for number, value in enumerate(rare, 1)}
+    rare = (value for value, count in counts.items() if count < QUOTABLE_COUNT or value in sides[0].unnamed)
+    return {value: stand_in(number) for number, value in enumerate(rare, 1)}
 
 
 def _renamed(profile: Profile, names: dict[str, str]) -> Profile:
-    return replace(profile, top=[(names.get(value, value), count) for value, count in profile.top])
+    return replace(profile, top=[(names.get(value, value), count) for value, count in profile.top], unnamed={})
 
 
 def _renamed_bins(bins: Bins | None, names: dict[str, str]) -> Bins | None:
@@ -137,6 +158,6 @@ def _without_rare(column: ColumnSummary) -> ColumnSummary:
     return replace(column, current=current, baseline=baseline, bins=_renamed_bins(column.bins, names))
 
 
-def _reference_without_rare(reference: Reference) -> Reference:
+def _reference_without_rare(reference: ColumnBaseline) -> ColumnBaseline:
     names = _stand_ins(reference.profile)
     return replace(reference, profile=_renamed(reference.profile, names), bins=_renamed_bins(reference.bins, names))

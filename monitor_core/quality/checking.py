@@ -14,16 +14,18 @@ import sqlalchemy as sa
 from monitor_core.config.expectations import Check
 from monitor_core.config.fields import Connections
 from monitor_core.deadlines import Sockets, deadline
-from monitor_core.engines.base import Engine, Sample
+from monitor_core.engines.base import Request, Sample
+from monitor_core.engines.choosing import Engines
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import suggest
 from monitor_core.privacy.rules import Privacy
 from monitor_core.quality.findings import TYPE_CHECKS, result_of, worded
 from monitor_core.quality.queries import window_query
 from monitor_core.quality.validating import Finding, Validator
+from monitor_core.sources.features import Features
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 from monitor_core.summary.checks import CheckResult, RanOn
-from monitor_core.warehouse.features import Features
-from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
 # Of a value: in Arrow, in pandas, and those that a check makes.
@@ -42,7 +44,7 @@ class Checker:
 
     log: Log
     features: Features
-    engine: Engine
+    engine: Engines
     now: datetime
     connections: Connections | None
     privacy: Privacy
@@ -85,7 +87,7 @@ class Checker:
 
     def _in_warehouse(self, checks: Sequence[Check], window: Window, rows: int) -> Iterator[CheckResult]:
         """What fails to run here gets another try in memory. Types keep pandas' names at any size."""
-        is_large = self.engine.name != "local" or rows > self._room(self._fields(checks))
+        is_large = not self.engine.is_local([Request(window)]) or rows > self._room(self._fields(checks))
         checks = [one for one in checks if _has(one, _ONLY_SQL) or (is_large and one.type not in TYPE_CHECKS)]
         if checks and (query := window_query(self.log, self._fields(checks), window, self.connections)):
             # Its connection is its own, and it makes a few queries for each check.

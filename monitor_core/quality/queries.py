@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from monitor_core.config.fields import Connections
-from monitor_core.warehouse.connecting import source_url
-from monitor_core.warehouse.log import Field, Log
-from monitor_core.warehouse.postgresql import timeout_milliseconds
+from monitor_core.sources.connecting import source_url
+from monitor_core.sources.drivers.postgresql import timeout_milliseconds
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 from monitor_core.windows import Window
 
 # Great Expectations has SQLAlchemy compile the text twice, which doubles a % and takes :name for a parameter.
@@ -27,7 +28,7 @@ class Query(NamedTuple):
 def window_query(log: Log, fields: Sequence[Field], window: Window, connections: Connections | None) -> Query | None:
     """None where it would not work, as on DuckDB, or would not give exactly the window's rows."""
     monitor, warehouse = log.monitor, log.warehouse
-    if warehouse.dialect in _NO_SQL or (log.timestamps and log.timestamps.encoding in ("iso", "pattern")):
+    if warehouse.dialect in _NO_SQL or (log.timestamps and log.timestamps.is_text):
         return None
     if monitor.labels.missing_means is not None and log.label in fields:
         return None

@@ -6,9 +6,9 @@ from statistics import median
 
 import numpy as np
 
-from monitor_core.warehouse.arrays import Integers
-from monitor_core.warehouse.log import Log
-from monitor_core.warehouse.timestamps import EPOCH, NEVER, Timestamps
+from monitor_core.arrays import Integers
+from monitor_core.sources.log import Log
+from monitor_core.sources.timestamps import EPOCH, NEVER, Timestamps
 from monitor_core.windows import Calendar, Unit, Window
 
 # With ten bins, sampling alone gives a PSI of about 9 / rows, so a smaller window hides all but gross changes.

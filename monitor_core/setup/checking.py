@@ -16,18 +16,20 @@ from monitor_core.config.loading import load
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.problems import SettingsError
 from monitor_core.errors import ConfigError, DriftlineError, UnavailableError, require
-from monitor_core.pipeline import StoreUrl
+from monitor_core.jobs.opening import StoreUrl
+from monitor_core.observation import Due, Observation
+from monitor_core.pipeline import detect, observe
+from monitor_core.plan import Plan
 from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.policy.contradictions import SETUP
 from monitor_core.secrets import mask
 from monitor_core.setup.arrivals import Arrivals
 from monitor_core.setup.blind_spots import blind_spots
-from monitor_core.steps.reader import Observation, Reader
-from monitor_core.steps.recording import judged
+from monitor_core.sources.connecting import Warehouses
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Table
 from monitor_core.store.database import REVISIONS, Store, store_url
 from monitor_core.store.monitors import refuse_clash
-from monitor_core.warehouse.connecting import Warehouses
-from monitor_core.warehouse.log import Log, Table
 from monitor_core.windows import Window
 
 Area = Literal["file", "source", "policies", "store", "channels"]
@@ -35,7 +37,7 @@ Level = Literal["ok", "warning", "error"]
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Diagnosis:
     area: Area
     level: Level
     text: str
@@ -46,13 +48,13 @@ class Checkup:
     """All that a check finds."""
 
     monitor: str | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Diagnosis] = field(default_factory=list)
     exit_status: int = 0
     window: Window | None = None
     """The window that was tried."""
 
     def add(self, area: Area, level: Level, text: str) -> None:
-        self.findings.append(Finding(area, level, text))
+        self.findings.append(Diagnosis(area, level, text))
         if level == "error":
             self.exit_status = max(self.exit_status, DriftlineError.exit_status)
 
@@ -104,13 +106,13 @@ def check_source(checkup: Checkup, monitor: Monitor, store: Store | None, connec
         window = latest = monitor.window_as_of(now)
         if not monitor.is_snapshot:
             window = Arrivals.of(Log(warehouses.source, monitor), now).last_window(monitor.calendar, latest)
-        reader = Reader(monitor, warehouses, store, window, now)
-        observation = next(reader.observe([window]))
+        plan = Plan(monitor, warehouses, store, window, now, read_only=True)
+        observation = next(observe(plan, [Due(window)]))
         checkup.window = window
         if window != latest:
             empty = latest.describe(monitor.calendar.zone)
             checkup.add("source", "warning", f"The latest window, {empty}, has no rows: a run now reports no_data.")
-        _describe_trial(checkup, reader, observation)
+        _describe_trial(checkup, plan, observation)
         for advice in noisy_thresholds(monitor, observation.measured, second=observation.second):
             checkup.add("policies", "warning", advice)
 
@@ -143,19 +145,19 @@ def _require(checkup: Checkup, table: Table, wanted: dict[str, list[Any]]) -> No
                 table.require(name, key)
 
 
-def _describe_trial(checkup: Checkup, reader: Reader, observation: Observation) -> None:
-    monitor, stamp = reader.monitor, observation.stamp
-    result = judged(monitor, observation, None, as_of=reader.now)
+def _describe_trial(checkup: Checkup, plan: Plan, observation: Observation) -> None:
+    monitor, stamp = plan.monitor, observation.stamp
+    result = detect(plan, observation, None, as_of=plan.now)
     checkup.add(
         "source",
         "ok" if stamp.rows else "warning",
         f"{observation.window.describe(monitor.calendar.zone)} has {stamp.rows:,} rows and its baseline "
-        f"{stamp.baseline_rows:,}, with {len(reader.features.measured):,} features. Its status is {result.status}.",
+        f"{stamp.baseline_rows:,}, with {len(plan.features.measured):,} features. Its status is {result.status}.",
     )
     if stamp.rows and not stamp.baseline_rows and not monitor.is_snapshot:
         checkup.add("source", "warning", "The baseline has no rows, so nothing is compared yet.")
     for name in monitor.columns.exclude:
-        if not reader.log.table.find(name):
+        if not plan.log.table.find(name):
             checkup.add("source", "warning", f"columns.exclude: There is no column {name!r}. Check its spelling.")
     for check in result.checks:
         if check.status in ("failed", "error"):
@@ -164,7 +166,7 @@ def _describe_trial(checkup: Checkup, reader: Reader, observation: Observation) 
     faults = [f"{one.name}: {one.problem}." for summary in whole for one in summary.columns.values() if one.problem]
     for text in dict.fromkeys([*result.notes, *faults]):
         checkup.add("source", "warning", text)
-    for breach in (one for one in result.crossings if one.subject.policy == SETUP):
+    for breach in (one for one in result.breached if one.subject.policy == SETUP):
         model = f"{breach.subject.model}: " if breach.subject.model else ""
         checkup.add("source", "warning", f"{model}{breach.change[0].upper()}{breach.change[1:]}.")
     for text in blind_spots(monitor, observation.measured.summary):

@@ -21,9 +21,10 @@ from monitor_core.setup.proposal import Roles
 from monitor_core.setup.roles import propose
 from monitor_core.setup.survey import survey
 from monitor_core.setup.times import timestamp_format
-from monitor_core.summary.groups import Task
-from monitor_core.warehouse.connecting import connect
-from monitor_core.warehouse.log import Log, Table
+from monitor_core.sources.connecting import connect
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Table
+from monitor_core.tasks.task import TaskName
 from monitor_core.windows import Window
 
 URL_VARIABLE = "WAREHOUSE_URL"
@@ -54,7 +55,7 @@ def draft(
     *,
     name: str,
     timezone: str = "UTC",
-    task: Task | None = None,
+    task: TaskName | None = None,
     given: Mapping[str, str] | None = None,
     expectations: bool = False,
     connections: Connections | None = None,

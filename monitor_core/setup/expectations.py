@@ -9,9 +9,9 @@ import pandas as pd
 
 from monitor_core.config.fields import Connections
 from monitor_core.config.monitor import Monitor
-from monitor_core.steps.reader import Reader
+from monitor_core.plan import Plan
+from monitor_core.sources.connecting import Warehouses
 from monitor_core.summary.columns import QUOTABLE_COUNT, Kind
-from monitor_core.warehouse.connecting import Warehouses
 from monitor_core.windows import Window
 
 MOST_COLUMNS = 100
@@ -28,13 +28,13 @@ def propose_checks(monitor: Monitor, window: Window, connections: Connections | 
     """Entries for `expectations`, from the window's baseline, or from the window where that has too few rows."""
     now = datetime.now(UTC)
     with Warehouses(monitor, connections) as warehouses:
-        reader = Reader(monitor, warehouses, None, window, now)
-        request = reader.comparisons[0].request(window)
-        limit = max(_MOST_CELLS // len(reader.log.table.types), FEWEST_ROWS)
-        sample = reader.engine.sample(request.table or reader.log, request.periods, now, limit)
+        plan = Plan(monitor, warehouses, None, window, now)
+        request = plan.baselines[0].from_rows(window)
+        limit = max(_MOST_CELLS // len(plan.log.table.types), FEWEST_ROWS)
+        sample = plan.engines.sample(request.table or plan.log, request.periods, now, limit)
         if sample.total < FEWEST_ROWS:
-            sample = reader.engine.sample(reader.log, [window], now, limit)
-        (reading,) = reader.engine.summarize([request], now)
+            sample = plan.engines.sample(plan.log, [window], now, limit)
+        (reading,) = plan.engines.summarize([request], now)
     if len(rows := sample.frame) < FEWEST_ROWS:
         return []
     # Labels may come late, and a prediction that is made from scores is in no table.
@@ -44,7 +44,7 @@ def propose_checks(monitor: Monitor, window: Window, connections: Connections | 
     proposals = list(_of_key(monitor, rows))
     for one in columns[:MOST_COLUMNS]:
         proposals += _of_column(
-            rows[one.name], None if reader.privacy.must_hide(one) else one.kind, is_score=one.role == "score"
+            rows[one.name], None if plan.privacy.must_hide(one) else one.kind, is_score=one.role == "score"
         )
     return [{**one, "severity": "warning"} for one in proposals]
 

@@ -20,7 +20,7 @@ from monitor_core.setup.evidence import (
 from monitor_core.setup.proposal import OTHER_OUTPUTS, Proposal, Roles
 from monitor_core.setup.survey import Sampled
 from monitor_core.summary.classes import class_name, means_unknown
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
 PREDICTED = ("prediction", "predictions", "predicted", "pred", "preds", "yhat", "hat", "forecast")
 _LIKELIHOOD = ("proba", "probas", "prob", "probs", "probability", "propensity", "likelihood")
@@ -38,7 +38,7 @@ _MOST_NUMBERED_CLASSES = 20
 _MOST_CANDIDATES = 20
 
 
-def find_outputs(proposal: Proposal, task: Task | None) -> None:
+def find_outputs(proposal: Proposal, task: TaskName | None) -> None:
     roles = proposal.roles
     group = [] if "score" in roles.single or task == "regression" else _summing_to_one(proposal.free)
     proposal.free = [column for column in proposal.free if column not in group]
@@ -180,7 +180,7 @@ def _make_prediction(proposal: Proposal, column: Sampled, score: Sampled | None)
     proposal.take("prediction", column)
 
 
-def _find_unknown(roles: Roles, task: Task | None) -> None:
+def _find_unknown(roles: Roles, task: TaskName | None) -> None:
     """From here on the label has only the rows in which it is known."""
     label, prediction, score = roles.single["label"], roles.single.get("prediction"), roles.single.get("score")
     if label.distinct > _MOST_NUMBERED_CLASSES and label.type == "number":
@@ -274,7 +274,7 @@ def _classes(sides: Sequence[Sampled]) -> list[str]:
     return list(pd.concat([pd.Series([], dtype=str), *(side.classes for side in sides)]).value_counts().index)
 
 
-def _task(sides: Sequence[Sampled], scored_classes: int) -> Task:
+def _task(sides: Sequence[Sampled], scored_classes: int) -> TaskName:
     if scored_classes:
         return "binary" if scored_classes == 2 else "multiclass"
     numbers = [side for side in sides if side.type == "number"]

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from monitor_core.setup.survey import Sampled
 from monitor_core.setup.times import is_time
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
 OTHER_OUTPUTS = "other outputs"
 
 
 @dataclass
 class Roles:
-    task: Task = "data"
+    task: TaskName = "data"
     single: dict[str, Sampled] = field(default_factory=dict)
     """By their keys under `columns`."""
     class_scores: dict[str, str] = field(default_factory=dict)

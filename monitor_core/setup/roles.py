@@ -7,14 +7,14 @@ from monitor_core.setup.outputs import find_outputs, is_other_output
 from monitor_core.setup.proposal import OTHER_OUTPUTS, Proposal, Roles
 from monitor_core.setup.survey import Sampled
 from monitor_core.setup.times import best_timestamp, is_time
-from monitor_core.summary.groups import Task
+from monitor_core.tasks.task import TaskName
 
 _CODES = (*KEY_WORDS, "code", "zip", "zipcode", "postcode", "category", "type", "weekday", "dow")
 _CALENDAR = ("year", "yr", "quarter", "month", "mnth", "week", "weekofyear", "day", "dayofmonth", "dayofyear")
 _MOST_MODELS = 50
 
 
-def propose(columns: Sequence[Sampled], given: Mapping[str, Sampled], task: Task | None) -> Roles:
+def propose(columns: Sequence[Sampled], given: Mapping[str, Sampled], task: TaskName | None) -> Roles:
     """`given` holds the roles that the user has named."""
     proposal = Proposal(columns, given)
     if "timestamp" not in given:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from monitor_core.errors import ConfigError
 from monitor_core.setup.survey import Sampled
-from monitor_core.warehouse.csv_types import ANY_DATE
+from monitor_core.sources.files.csv_types import ANY_DATE
 
 _SCORING = ("prediction", "predicted", "pred", "scored", "scoring", "score", "inference", "served", "request")
 _LOGGING = ("ts", "timestamp", "event", "logged", "log", "created", "run")

@@ -4,8 +4,6 @@ An entry holds one column, or the model's outcomes, for one way of segmenting. I
 that shape those numbers, so editing anything else keeps it and editing those never finds a stale one.
 """
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -17,7 +15,7 @@ from pydantic import ValidationError
 from monitor_core.config.columns import Segmentation
 from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Baseline
-from monitor_core.hashing import key_id, value_hash
+from monitor_core.hashing import digest, key_id, value_hash
 from monitor_core.metrics.drift import BINNED
 from monitor_core.privacy.rules import is_anonymous
 from monitor_core.secrets import without_credentials
@@ -25,13 +23,9 @@ from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.runs import baselines
 from monitor_core.summary.columns import QUOTABLE_COUNT, Kind
 from monitor_core.summary.groups import Group
-from monitor_core.summary.references import Kept, KeptGroup
+from monitor_core.summary.stored import GroupBaseline
 
 _SIZE = "size"
-
-
-def digest(*settings: object) -> str:
-    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 def source_key(monitor: Monitor) -> str:
@@ -41,7 +35,7 @@ def source_key(monitor: Monitor) -> str:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class BaselineEntries:
     """The entries of one fixed baseline, or with none given, of a snapshot monitor."""
 
     monitor: Monitor
@@ -63,7 +57,7 @@ class Shelf:
         return digest(database, baseline.table, baseline.query, baseline.path, monitor.columns.model)
 
     def size(self, connection: sa.Connection) -> list[int] | None:
-        """The baseline's rows, labelled rows and checksum when it was kept."""
+        """The baseline's rows, labelled rows and checksum when it was stored, and what else its owner compares."""
         content = connection.scalar(
             sa.select(baselines.c.content).where(self._mine, baselines.c.key == self._key(_SIZE))
         )
@@ -78,12 +72,12 @@ class Shelf:
         latest: datetime | None = connection.scalar(query)
         return latest
 
-    def load(self, connection: sa.Connection, end: datetime | None = None) -> Kept:
+    def load(self, connection: sa.Connection, end: datetime | None = None) -> dict[Group, GroupBaseline]:
         query = sa.select(baselines.c.key, baselines.c.content).where(self._mine, baselines.c.window_end == end)
         stored = {row.key: row.content for row in connection.execute(query)}
-        kept: Kept = {}
+        kept: dict[Group, GroupBaseline] = {}
         for key, _, column in self._entries(end):
-            for group, part in unpack(tuple[Group, KeptGroup], stored[key]) if key in stored else ():
+            for group, part in unpack(tuple[Group, GroupBaseline], stored[key]) if key in stored else ():
                 if part.key and part.key != key_id():
                     if is_anonymous(group):
                         continue
@@ -91,17 +85,23 @@ class Shelf:
                 if column is None:
                     kept[group] = part
                 else:
-                    whole = kept.setdefault(group, KeptGroup(part.outcomes, periods=part.periods))
+                    whole = kept.setdefault(group, GroupBaseline(part.outcomes, periods=part.periods))
                     whole.columns.update(part.columns)
                     whole.is_whole &= part.is_whole
         return kept
 
-    def save(self, connection: sa.Connection, kept: Kept, size: list[int], end: datetime | None = None) -> None:
+    def save(
+        self,
+        connection: sa.Connection,
+        kept: Mapping[Group, GroupBaseline],
+        size: list[int],
+        end: datetime | None = None,
+    ) -> None:
         contents = {self._key(_SIZE, end): pack(int, size)}
         for key, segmentation, column in self._entries(end):
             groups = {group: part for group, part in kept.items() if _made_by(segmentation, group)}
             parts = [(group, _only(part, column)) for group, part in groups.items()]
-            contents[key] = pack(tuple[Group, KeptGroup], parts)
+            contents[key] = pack(tuple[Group, GroupBaseline], parts)
         mine = baselines.c.monitor == self.monitor.name
         connection.execute(
             baselines.delete().where(mine, baselines.c.key == sa.bindparam("old")), [{"old": key} for key in contents]
@@ -150,15 +150,15 @@ class Shelf:
                 yield digest(series, end, split, column, settings, bins), segmentation, column
 
 
-def baseline_parts(content: bytes) -> list[tuple[Group, KeptGroup]]:
+def baseline_parts(content: bytes) -> list[tuple[Group, GroupBaseline]]:
     """The groups in an entry. The one that holds the baseline's size has none."""
     try:
-        return unpack(tuple[Group, KeptGroup], content)
+        return unpack(tuple[Group, GroupBaseline], content)
     except ValidationError:
         return []
 
 
-def _rehashed(part: KeptGroup) -> KeptGroup:
+def _rehashed(part: GroupBaseline) -> GroupBaseline:
     """Hashes that another key made match nothing. They are made anew from the values, where those are stored."""
     columns = {name: one for name, one in part.columns.items() if not one.redacted}
     for one in (one for one in columns.values() if one.bins and one.bins.values is not None):
@@ -176,9 +176,9 @@ def _made_by(segmentation: Segmentation | None, group: Group) -> bool:
     return tuple(name for name, _ in group.segment) == segmentation.columns
 
 
-def _only(part: KeptGroup, column: str | None) -> KeptGroup:
+def _only(part: GroupBaseline, column: str | None) -> GroupBaseline:
     if column is None:
         return replace(part, columns={})
     # Each column carries the row count and the periods too, since the outcomes' own entry may be gone.
     reference = {column: part.columns[column]} if column in part.columns else {}
-    return KeptGroup(type(part.outcomes)(part.outcomes.rows), periods=part.periods, columns=reference, key=part.key)
+    return GroupBaseline(type(part.outcomes)(part.outcomes.rows), periods=part.periods, columns=reference, key=part.key)

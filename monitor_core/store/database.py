@@ -20,7 +20,7 @@ from monitor_core.urls import database_url
 DEFAULT_FILE = "driftline.db"
 VERSION_TABLE = "driftline_version"
 # Every migration, oldest first. Listing them here spares an ordinary run the import of Alembic.
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 _LOCK_SECONDS = 300
 _POLL_SECONDS = 0.05

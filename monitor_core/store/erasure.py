@@ -15,11 +15,13 @@ from monitor_core.store.baselines import baseline_parts
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.alerts import events, incidents, outbox, streaks
 from monitor_core.store.schema.explanations import estimates, explanations
+from monitor_core.store.schema.periods import sketches
 from monitor_core.store.schema.quality import checks
 from monitor_core.store.schema.runs import baselines, breaches, measurements, runs, summaries
+from monitor_core.store.summaries import pack_summary, unpack_summary
 from monitor_core.summary.explanations import Explanation
-from monitor_core.summary.groups import Group, Summary
-from monitor_core.summary.references import KeptGroup
+from monitor_core.summary.groups import Group
+from monitor_core.summary.stored import GroupBaseline
 
 Edit = Callable[[sa.Row[Any]], Mapping[str, Any]]
 # The parts of an anchor that hold no value. Those of the policies on missing values are all rates.
@@ -44,9 +46,11 @@ def erase(connection: sa.Connection, monitor: str, privacy: Privacy) -> None:
     for table in (incidents, streaks, estimates):
         rename(connection, table, table.c.monitor == monitor, rules)
     _erase_numbers(connection, own_runs, rules)
+    # They are made again from the rows, under the new rules.
+    connection.execute(sketches.delete().where(sketches.c.monitor == monitor))
     rewrite(connection, runs, runs.c.monitor == monitor, ["id"], lambda row: _provenance(row.provenance, rules))
     key = ["run_id", "model", "segment"]
-    rewrite(connection, summaries, summaries.c.run_id.in_(own_runs), key, lambda row: _summary(row.content, rules))
+    rewrite(connection, summaries, summaries.c.run_id.in_(own_runs), key, partial(_summary, rules=rules))
     for table, edit in ((baselines, _baseline), (explanations, _explanation), (checks, _check)):
         key = [column.name for column in table.primary_key]
         rewrite(connection, table, table.c.monitor == monitor, key, partial(edit, rules=rules))
@@ -124,8 +128,8 @@ def _provenance(made: dict[str, Any], rules: Privacy) -> dict[str, Any]:
     }
 
 
-def _summary(content: bytes, rules: Privacy) -> dict[str, Any]:
-    (old,) = unpack(Summary, content)
+def _summary(row: sa.Row[Any], rules: Privacy) -> dict[str, Any]:
+    old = unpack_summary(row.content, row.labelled)
     new = replace(
         old,
         group=rules.group(old.group),
@@ -135,7 +139,7 @@ def _summary(content: bytes, rules: Privacy) -> dict[str, Any]:
         },
         versions={rules.name(rules.version, name): rows for name, rows in old.versions.items()},
     )
-    return {} if new == old else {"content": pack(Summary, [new])}
+    return {} if new == old else pack_summary(new)
 
 
 def _baseline(row: sa.Row[Any], rules: Privacy) -> dict[str, Any]:
@@ -149,7 +153,7 @@ def _baseline(row: sa.Row[Any], rules: Privacy) -> dict[str, Any]:
             if not rules.hides(name) or one.profile.unique is not None
         }
         kept.append((rules.group(group), replace(part, columns=columns)))
-    return {} if kept == parts else {"content": pack(tuple[Group, KeptGroup], kept)}
+    return {} if kept == parts else {"content": pack(tuple[Group, GroupBaseline], kept)}
 
 
 def _explanation(row: sa.Row[Any], rules: Privacy) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from monitor_core.errors import ConfigError
-from monitor_core.policy.incidents import Event, Incident, Ledger, Rules, Streak
+from monitor_core.incidents.ledger import Event, Incident, Ledger, Rules, Streak
 from monitor_core.policy.verdict import Subject
 from monitor_core.privacy.rules import anonymous, is_anonymous
 from monitor_core.store.database import Store

@@ -13,8 +13,9 @@ import sqlalchemy as sa
 from monitor_core.config.loading import read_settings
 from monitor_core.config.monitor import Monitor
 from monitor_core.errors import ConfigError
+from monitor_core.hashing import digest
 from monitor_core.privacy.rules import Privacy
-from monitor_core.store.baselines import digest, source_key
+from monitor_core.store.baselines import source_key
 from monitor_core.store.database import Store
 from monitor_core.store.erasure import erase
 from monitor_core.store.outline import outline

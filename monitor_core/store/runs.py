@@ -1,7 +1,7 @@
 """Writes each run as a new revision of its window, and reads the newest back."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -9,32 +9,22 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from monitor_core import __version__
-from monitor_core.metrics.metric import Measurement
+from monitor_core.observation import Stamp
 from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.privacy.concealment import storable_summary, stored_groups
 from monitor_core.privacy.rules import Privacy
 from monitor_core.results import Result
+from monitor_core.store.measurements import load_measurements, move_measurements, save_measurements
 from monitor_core.store.outline import MAPPED_METRICS, drift_scores, output_counts
-from monitor_core.store.packing import pack, unpack
 from monitor_core.store.quality import load_checks
-from monitor_core.store.schema.base import in_window, segment_text, storable
-from monitor_core.store.schema.runs import breaches, measurements, runs, summaries
+from monitor_core.store.schema.base import in_window, window_key
+from monitor_core.store.schema.runs import breaches, runs, summaries
+from monitor_core.store.summaries import load_summaries, pack_labelled, pack_summary, whole_summaries
 from monitor_core.summary.groups import Group, Summary
 from monitor_core.windows import Window
 
-_MEASUREMENT_COLUMNS = [measurements.c[one.name.replace("column", "column_name")] for one in fields(Measurement)]
-
-
-@dataclass(frozen=True, slots=True)
-class Stamp:
-    """What a run read. If the warehouse would now give another stamp, the window is out of date."""
-
-    rows: int
-    labelled: int
-    baseline_rows: int
-    own: str
-    """A digest of the window's tally, and likewise of its baseline periods'."""
-    baseline: str
+MOST_SUPERSEDED = 2
+"""Of each window, only so many earlier revisions are kept."""
 
 
 def current_run(connection: sa.Connection, monitor: str, window: Window) -> sa.Row[Any] | None:
@@ -61,42 +51,62 @@ def save_run(
     mine = in_window(runs, result.monitor, window)
     superseded = runs.update().where(mine, runs.c.is_current).values(is_current=False).returning(runs.c.revision)
     result.revision = (connection.scalar(superseded) or 0) + 1
-    row = {
-        "monitor": result.monitor,
-        "window_start": window.start,
-        "window_end": window.end,
-        "revision": result.revision,
-        "is_current": True,
-        "status": result.status,
-        "row_count": stamp.rows,
-        "baseline_row_count": stamp.baseline_rows,
-        "is_final": result.final,
-        "engine": result.engine,
-        "product_version": __version__,
-        "created_at": datetime.now(UTC),
-        "tally": astuple(stamp),
-        "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},
-    }
+    row = {**window_key(result.monitor, window), **_run_row(result, stamp, provenance)}
     run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
-    named = stored_groups(privacy, [(one.group, one.current.rows + one.baseline.rows) for one in result.summaries])
-    _save_measurements(connection, run_id, result.values, named)
+    named = _save_findings(connection, run_id, result, privacy)
     scores = drift_scores(result.values)
-    connection.execute(
-        summaries.insert(),
-        [
-            {"run_id": run_id, **named[one.group]._asdict()}
-            | {
-                "content": pack(
-                    Summary, [replace(storable_summary(privacy, _without_history(one)), group=named[one.group])]
-                )
-            }
-            | {metric: scores.get(one.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
-            | {"shares": output_counts(one)}
-            for one in result.summaries
-        ],
-    )
-    if result.crossings:
-        connection.execute(breaches.insert(), [_breach_row(run_id, breach) for breach in result.crossings])
+    rows = [
+        {"run_id": run_id, **named[one.group]._asdict(), **pack_summary(_storable(one, named, privacy))}
+        | _chart_copies(one, scores)
+        for one in result.summaries
+    ]
+    connection.execute(summaries.insert(), rows)
+    _drop_old_revisions(connection, result, window)
+
+
+def save_labels(
+    connection: sa.Connection,
+    old: sa.Row[Any],
+    result: Result,
+    stamp: Stamp,
+    provenance: Mapping[str, Any],
+    privacy: Privacy,
+    label: str,
+) -> None:
+    """Store a new revision of which only the performance and the label's column are new, as `result` has them.
+
+    The run keeps its id and all else, and a new one takes the superseded numbers, so nothing large is copied.
+    """
+    result.revision, window = old.revision + 1, Window(old.window_start, old.window_end)
+    connection.execute(runs.update().where(runs.c.id == old.id).values(_run_row(result, stamp, provenance)))
+    past = {name: value for name, value in old._mapping.items() if name != "id"} | {"is_current": False}
+    past_id = connection.execute(runs.insert().returning(runs.c.id), past).scalar_one()
+    move_measurements(connection, old.id, past_id, label)
+    connection.execute(breaches.update().where(breaches.c.run_id == old.id).values(run_id=past_id))
+    named = _save_findings(connection, old.id, result, privacy)
+    stored = sa.select(*summaries.c["model", "segment", "labelled", "shares", *MAPPED_METRICS])
+    before = {
+        Group(row.model, row.segment): row for row in connection.execute(stored.where(summaries.c.run_id == old.id))
+    }
+    scores, superseded = drift_scores(result.values), list[dict[str, Any]]()
+    for one in result.summaries:
+        group, copies = named[one.group], _chart_copies(one, scores)
+        row = before[group]._mapping
+        others = {part: {name: value for name, value in row[part].items() if name != label} for part in copies}
+        own = (
+            summaries.c.model.is_not_distinct_from(group.model),
+            summaries.c.segment.is_not_distinct_from(group.segment),
+        )
+        values = {part: others[part] | copies[part] for part in copies}
+        labelled = pack_labelled(_storable(one, named, privacy))
+        connection.execute(
+            summaries.update().where(summaries.c.run_id == old.id, *own).values(**values, labelled=labelled)
+        )
+        superseded.append(
+            {"run_id": past_id, **group._asdict(), "content": row["labelled"]} | {part: {} for part in copies}
+        )
+    connection.execute(summaries.insert(), superseded)
+    _drop_old_revisions(connection, result, window)
 
 
 def breached_columns(
@@ -117,19 +127,12 @@ def breached_columns(
             yield window, names, whole_summaries(connection, run)
 
 
-def whole_summaries(connection: sa.Connection, run: int) -> list[Summary]:
-    query = sa.select(summaries.c.content).where(summaries.c.run_id == run, summaries.c.segment.is_(None))
-    return [summary for content in connection.scalars(query) for summary in unpack(Summary, content)]
-
-
-def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> Result:
-    """A stored run, without the incidents of its time."""
+def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo, *, whole: bool = True) -> Result:
+    """A stored run, without the incidents of its time. Unless `whole`, it has only what the policies said."""
     window = Window(run.window_start, run.window_end)
-    values = connection.execute(sa.select(*_MEASUREMENT_COLUMNS).where(measurements.c.run_id == run.id))
-    contents = connection.scalars(sa.select(summaries.c.content).where(summaries.c.run_id == run.id))
     return Result(
-        [Measurement(*row) for row in values],
-        [summary for content in contents for summary in unpack(Summary, content)],
+        load_measurements(connection, run.id) if whole else [],
+        load_summaries(connection, run.id) if whole else [],
         monitor=run.monitor,
         zone=zone,
         window=window,
@@ -137,57 +140,61 @@ def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo) -> 
         status=run.status,
         engine=run.engine,
         final=run.is_final,
-        crossings=[
+        breached=[
             Verdict(Subject(*row[1:5]), row.metric, row.severity, row.value, row.threshold, row.change)
             for row in connection.execute(breaches.select().where(breaches.c.run_id == run.id))
         ],
         unjudged=run.provenance["unjudged"],
+        limits=list(map(tuple, run.provenance["limits"])),
         notes=run.provenance["notes"],
         revision=run.revision,
         from_store=True,
     )
 
 
-def _without_history(summary: Summary) -> Summary:
+def _run_row(result: Result, stamp: Stamp, provenance: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "revision": result.revision,
+        "is_current": True,
+        "status": result.status,
+        "row_count": stamp.rows,
+        "baseline_row_count": stamp.baseline_rows,
+        "is_final": result.final,
+        "engine": result.engine,
+        "product_version": __version__,
+        "created_at": datetime.now(UTC),
+        "tally": astuple(stamp),
+        "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},
+    }
+
+
+def _save_findings(connection: sa.Connection, run_id: int, result: Result, privacy: Privacy) -> dict[Group, Group]:
+    """The measurements and the breaches. Gives each group as the store names it."""
+    named = stored_groups(privacy, [(one.group, one.current.rows + one.baseline.rows) for one in result.summaries])
+    save_measurements(connection, run_id, result.values, named)
+    if result.breached:
+        connection.execute(breaches.insert(), [_breach_row(run_id, breach) for breach in result.breached])
+    return named
+
+
+def _storable(summary: Summary, named: Mapping[Group, Group], privacy: Privacy) -> Summary:
     """The baseline's periods served the policies, and are stored as runs of their own."""
     columns = {name: replace(column, history=[]) for name, column in summary.columns.items()}
-    return replace(summary, columns=columns, periods=[], history=[])
+    return storable_summary(
+        privacy, replace(summary, group=named[summary.group], columns=columns, periods=[], history=[])
+    )
+
+
+def _chart_copies(summary: Summary, scores: Mapping[Group, Mapping[str, Any]]) -> dict[str, Any]:
+    copies = {metric: scores.get(summary.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
+    return copies | {"shares": output_counts(summary)}
+
+
+def _drop_old_revisions(connection: sa.Connection, result: Result, window: Window) -> None:
+    if (oldest := (result.revision or 1) - MOST_SUPERSEDED) > 1:
+        connection.execute(runs.delete().where(in_window(runs, result.monitor, window), runs.c.revision < oldest))
 
 
 def _breach_row(run_id: int, breach: Verdict) -> dict[str, Any]:
     values = (run_id, *breach.subject, breach.metric, breach.severity, breach.value, breach.threshold, breach.change)
     return dict(zip(breaches.c.keys(), values, strict=True))
-
-
-def _save_measurements(
-    connection: sa.Connection, run_id: int, values: Sequence[Measurement], named: Mapping[Group, Group]
-) -> None:
-    """Straight through the driver, since a run with segments has tens of thousands."""
-    segments = {group.segment: segment_text(stored.segment) for group, stored in named.items()}
-    rows = [
-        (
-            run_id,
-            storable(one.model),
-            segments.get(one.segment) or segment_text(one.segment),
-            one.column,
-            one.metric,
-            one.value,
-            one.baseline,
-            storable(one.reason),
-            one.delta,
-            one.degradation,
-            one.label_coverage,
-            one.provisional,
-            one.approximate,
-            one.note,
-        )
-        for one in values
-    ]
-    target = f"{measurements.name} (run_id, {', '.join(column.name for column in _MEASUREMENT_COLUMNS)})"
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-        return
-    cursor: Any = connection.connection.cursor()
-    with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)

@@ -54,6 +54,8 @@ class Profile:
     """How many values the baseline never had; for a period, that no other period had."""
     top: list[tuple[str, int]] = field(default_factory=list)
     """The LISTED_VALUES commonest values with their counts, ties by text. Periods have none."""
+    unnamed: dict[str, int] = field(default_factory=dict)
+    """In a merge of sketches, the stand-ins in `top`, each with its value's hash. It is never stored."""
 
     @property
     def missing(self) -> int:

@@ -1,13 +1,11 @@
 """The summary of a whole window, and of each model and segment in it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from monitor_core.summary.columns import ColumnSummary
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.windows import Window
-
-Task = Literal["binary", "multiclass", "regression", "data"]
 
 Segment = tuple[tuple[str, str | None], ...]
 """Pairs of column and value, or ("name", the name of a condition). Empty for the whole window."""
@@ -27,6 +25,10 @@ class Group(NamedTuple):
 
 def model_name(value: str | None) -> str:
     return NO_MODEL if value is None else value or "(blank)"
+
+
+def is_pooled(group: Group) -> bool:
+    return any(value == POOLED for _, value in group.segment)
 
 
 def describe_segment(segment: Segment) -> str:
@@ -80,6 +82,12 @@ class WindowSummary:
     """Whether its baseline is the snapshot before, and so of its own length."""
     schema_changes: list[SchemaChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    label_notes: list[str] = field(default_factory=list)
+    """Apart from the others, since late labels replace them."""
+
+    @property
+    def is_pooled(self) -> bool:
+        return any(map(is_pooled, (summary.group for summary in self.groups)))
 
     @property
     def rows(self) -> int:

@@ -89,7 +89,7 @@ class WaitForData(Step, BaseSensorOperator):
         with self.working(context) as (monitor, store, occasion):
             if not occasion.notify or datetime.now(UTC) >= occasion.wait_until:
                 return True
-            from monitor_core.pipeline import has_rows
+            from monitor_core.jobs.run import has_rows
 
             # A date that was mistyped into the future is refused by the next steps, not waited for.
             if monitor.window_as_of(occasion.as_of).end > datetime.now(UTC):
@@ -104,7 +104,7 @@ class CheckQuality(Step):
 
     def work(self, monitor: Monitor, store: Store, occasion: Occasion, context: Context) -> None:
         if monitor.checks:
-            from monitor_core.pipeline import check_quality
+            from monitor_core.jobs.run import check_quality
 
             check_quality(monitor, store, occasion.as_of, connections=connection_url)
 
@@ -115,7 +115,7 @@ class MeasureAndJudge(Step):
     step_id = "measure_and_judge"
 
     def work(self, monitor: Monitor, store: Store, occasion: Occasion, context: Context) -> dict[str, Any]:
-        from monitor_core.pipeline import measure_and_judge
+        from monitor_core.jobs.run import measure_and_judge
 
         result = measure_and_judge(
             monitor,
@@ -157,7 +157,7 @@ class Explain(Step):
     def work(self, monitor: Monitor, store: Store, occasion: Occasion, context: Context) -> list[str]:
         if monitor.explain == "never":
             return []
-        from monitor_core.pipeline import explain
+        from monitor_core.jobs.run import explain
 
         return explain(monitor, store, occasion.as_of, connections=connection_url)
 

@@ -160,7 +160,7 @@ def test_an_explanation_that_fails_or_hangs_loses_no_alert(bench, monitor, webho
             group.children["m.explain"].execution_timeout = timedelta(seconds=1)
     """
     (bench.sandbox.dags / "own_limit.py").write_text(f"if True:{with_limit}")
-    states = bench.call(run_with, "monitor_core.pipeline.explain", effect, "own", {"as_of": day(30)})
+    states = bench.call(run_with, "monitor_core.jobs.run.explain", effect, "own", {"as_of": day(30)})
     assert states == {f"m.{step}": state for step, state in (ALL_SUCCEED | {"explain": "failed"}).items()}
     assert [message["kind"] for message in webhook_server.messages] == ["incidents"]
 

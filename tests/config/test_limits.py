@@ -82,7 +82,7 @@ def test_a_csv_file(tmp_path, content, said):
         ("Line of a CSV", "warehouse.csv_files.MOST_LINE_BYTES"),
         ("Classes", "engines.labels.MOST_CLASSES"),
         ("Models", "engines.base.MOST_MODELS"),
-        ("Windows in a backfill", "steps.running.MOST_WINDOWS"),
+        ("Windows in a backfill", "jobs.due.MOST_WINDOWS"),
         ("Periods", "windows.MOST_FIXED_PERIODS"),
         ("Incidents in a message", "alerts.message.MOST_NOTICES"),
     ],

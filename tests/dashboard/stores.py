@@ -12,10 +12,11 @@ import pandas as pd
 from fastapi.testclient import TestClient
 
 import monitor_core
-from monitor_core import pipeline
 from monitor_core.dashboard import api
 from monitor_core.dashboard.access import LoopbackGate
 from monitor_core.dashboard.app import PAGES, create_app
+from monitor_core.jobs.backfill import backfill
+from monitor_core.jobs.run import measure_and_judge
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import save_explanation
 from monitor_core.store.quality import save_checks
@@ -77,12 +78,10 @@ def fill(folder, url):
 
     shop.write(shop_log())
     monitor = shop.monitor(**shop_settings())
-    pipeline.backfill(monitor, day(4), day(DAYS - 3), store=url)
+    backfill(monitor, day(4), day(DAYS - 3), store=url)
     with Store(url) as store:
         for number in (DAYS - 1, DAYS):
-            result = pipeline.measure_and_judge(
-                monitor, store, monitor.calendar.instant(START + timedelta(days=number))
-            )
+            result = measure_and_judge(monitor, store, monitor.calendar.instant(START + timedelta(days=number)))
             with store.writing("shop") as connection:
                 save_explanation(connection, "shop", result.window, result.revision, explanation())
                 save_checks(connection, "shop", result.window, checks())
@@ -91,12 +90,12 @@ def fill(folder, url):
     log["ts"] += pd.Timestamp(today - timedelta(days=8), tz="UTC") - START
     prices.write(log.assign(model=np.where(log["id"] % 2, "forest", "linear")))
     monitor = prices.monitor("regression", name="prices", columns={"model": "model"}, baseline={"previous": 4})
-    pipeline.backfill(monitor, today - timedelta(days=4), today - timedelta(days=1), store=url)
+    backfill(monitor, today - timedelta(days=4), today - timedelta(days=1), store=url)
 
     log = make_log("multiclass", days=8)
     log.loc[log.index[-1], "label"] = RARE_CLASS
     pets.write(log)
-    pipeline.backfill(pets.monitor("multiclass", name="pets", baseline={"previous": 4}), day(4), day(7), store=url)
+    backfill(pets.monitor("multiclass", name="pets", baseline={"previous": 4}), day(4), day(7), store=url)
     return {name: place / f"{name}.yaml" for name, place in files.items()}
 
 

@@ -5,10 +5,10 @@ from datetime import datetime
 import pytest
 
 import monitor_core
-from monitor_core import pipeline
 from monitor_core.alerts.failures import announce_failure
 from monitor_core.dashboard.monitors import overview
 from monitor_core.dashboard.records import all_records
+from monitor_core.jobs.backfill import backfill
 from monitor_core.store.database import Store
 from tests.support.logs import day, make_log
 
@@ -41,7 +41,7 @@ def test_a_monitor_turns_stale_some_time_after_its_next_run_was_due(files, setti
 
 def test_a_backfill_does_not_hide_that_the_runs_have_stopped(files):
     files.run(make_log("data", days=10, rows=48), "data", as_of=day(4), **QUIET)
-    pipeline.backfill(files.monitor("data", **QUIET), day(4), day(8))
+    backfill(files.monitor("data", **QUIET), day(4), day(8))
     assert status("2024-03-10T01:00Z") == "stale"
 
 

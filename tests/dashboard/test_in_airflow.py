@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import monitor_core
 from driftline_airflow.sandbox import Sandbox
-from monitor_core import pipeline
+from monitor_core.jobs.run import measure_and_judge
 from monitor_core.store.database import Store
 from tests.dashboard.stores import DAYS, every_route
 from tests.support.airflow import Airflow
@@ -51,7 +51,7 @@ def airflow(filled, tmp_path_factory):
     monitor = monitor_core.load(filled.files["shop"])
     with Store(store) as opened:
         as_of = START.to_pydatetime().replace(day=1 + DAYS)
-        pipeline.measure_and_judge(monitor, opened, as_of, run_url=f"{sandbox.url}/dags/driftline_shop/runs")
+        measure_and_judge(monitor, opened, as_of, run_url=f"{sandbox.url}/dags/driftline_shop/runs")
     with (
         sandbox.serving([("api-server",), ("dag-processor",)]) as check,
         httpx.Client(base_url=sandbox.url, timeout=60, trust_env=False) as client,

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import monitor_core
-from monitor_core.engines.pushdown import categorical, dialects
+from monitor_core.engines.pushdown import categorical
+from monitor_core.sources import dialects
+from monitor_core.summary.stored import StoredBaseline
 from tests.support.logs import day, make_log, numbers, on_day
 from tests.support.parity import read, same
 
@@ -97,7 +99,7 @@ def test_a_baseline_table(lacking, in_file, sql_warehouse, files):
     sql_warehouse.write(log)
     place = (files if in_file else sql_warehouse).write(training.drop(columns=["ts", *lacking]), "training")
     monitor = sql_warehouse.monitor(columns={"model": "model"}, segments=["city"], baseline=place, **RANKS)
-    assert same(monitor, keep="baseline").summary.baseline_rows >= len(training)
+    assert same(monitor, to_store="baseline").summary.baseline_rows >= len(training)
 
 
 def test_a_kept_baseline_and_a_snapshot(sql_warehouse):
@@ -105,28 +107,33 @@ def test_a_kept_baseline_and_a_snapshot(sql_warehouse):
     sql_warehouse.write(log)
     fixed = {"start": day(0), "end": day(4)}
     monitor = sql_warehouse.monitor(segments=["city"], baseline=fixed, columns={"show": "code"}, **RANKS)
-    kept = same(monitor, keep="baseline").kept
-    columns = same(monitor, kept=kept, keep="current").summary.groups[0].columns
+    kept = same(monitor, to_store="baseline").to_store
+    columns = same(monitor, stored=StoredBaseline(kept), to_store="current").summary.groups[0].columns
     assert columns["code"].current.unseen
     assert columns["x"].approximate == {"ks", "wasserstein"}
-    assert same(sql_warehouse.monitor("data", columns={"timestamp": None}), kept={}, keep="current").kept
+    assert same(
+        sql_warehouse.monitor("data", columns={"timestamp": None}), stored=StoredBaseline(), to_store="current"
+    ).to_store
 
 
 def test_too_many_values_to_fetch_are_estimated(sql_warehouse, monkeypatch):
     log = make_log("data", days=2, rows=4000).assign(code=lambda rows: (rows["id"] % 6000).astype(str))
     sql_warehouse.write(log)
     monitor = sql_warehouse.monitor("data", columns={"categorical": ["code"]})
-    kept = read(monitor, "local", day(2), keep="baseline").kept
-    exact = read(monitor, "local", day(2), kept=kept).summary.groups[0].columns["code"]
+    kept = read(monitor, "local", day(2), to_store="baseline").to_store
+    exact = read(monitor, "local", day(2), stored=StoredBaseline(kept)).summary.groups[0].columns["code"]
     monkeypatch.setattr(categorical, "MOST_FETCHED", 2000)
     monkeypatch.setattr(categorical, "MOST_HASHES", 1500)
-    column = read(monitor, "pushdown", day(2), kept=kept).summary.groups[0].columns["code"]
+    column = read(monitor, "pushdown", day(2), stored=StoredBaseline(kept)).summary.groups[0].columns["code"]
     assert column.approximate == {"unseen_share"} and column.current.bin_counts == exact.current.bin_counts
     assert column.current.unseen == pytest.approx(exact.current.unseen, rel=0.1)
 
-    kept = read(monitor, "pushdown", day(2), keep="baseline").kept
+    kept = read(monitor, "pushdown", day(2), to_store="baseline").to_store
     for compute in ("local", "pushdown"):
-        assert read(monitor, compute, day(2), kept=kept).summary.groups[0].columns["code"].current.unseen is None
+        assert (
+            read(monitor, compute, day(2), stored=StoredBaseline(kept)).summary.groups[0].columns["code"].current.unseen
+            is None
+        )
 
 
 def test_python_metrics(sql_warehouse):

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 import monitor_core
-from monitor_core.engines.pushdown import dialects, engine, ranks, samples
+from monitor_core.engines.pushdown import engine, ranks, samples
 from monitor_core.errors import DataError, UnavailableError
-from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.plan import Plan
+from monitor_core.sources import dialects
+from monitor_core.sources.connecting import Warehouses
+from monitor_core.summary.stored import StoredBaseline
 from tests.support.logs import Warehouse, day, find, make_log, numbers, on_day
 from tests.support.parity import read
 
@@ -41,8 +43,8 @@ def test_sampled_ranks_are_marked_and_within_their_bound(task, key, sql_warehous
     assert found == pytest.approx(exact, rel=1e-9)
     bound = np.sqrt(np.log(2 / 1e-4) / (2 * 4000))
     assert (log.loc[on_day(log, 1), "x"] <= find(pushed, "p50", "x").value).mean() == pytest.approx(0.5, abs=bound)
-    kept = read(sql_warehouse.monitor(task, **settings), "pushdown", day(2), keep="baseline").kept
-    later = read(sql_warehouse.monitor(task, **settings), "local", day(2), kept=kept)
+    kept = read(sql_warehouse.monitor(task, **settings), "pushdown", day(2), to_store="baseline").to_store
+    later = read(sql_warehouse.monitor(task, **settings), "local", day(2), stored=StoredBaseline(kept))
     assert "psi" in later.summary.groups[0].columns["x"].approximate
     if task == "binary":
         assert find(pushed, "rocauc").value == pytest.approx(find(local, "rocauc").value, abs=1e-4)
@@ -56,8 +58,8 @@ def test_samples_are_seeded_and_tallies_follow_labels(sql_warehouse):
         monitor = sql_warehouse.monitor(compute="pushdown", columns={"exclude": ["city"]})
         window = monitor.window_as_of(NOW)
         with Warehouses(monitor) as warehouses:
-            reader = Reader(monitor, warehouses, None, window, NOW)
-            return reader.engine.sample(reader.log, [window], NOW, 30), reader.engine.tally([window], NOW)[window]
+            plan = Plan(monitor, warehouses, None, window, NOW)
+            return plan.engines.sample(plan.log, [window], NOW, 30), plan.engines.tally([window], NOW)[window]
 
     sample, tally = look()
     assert (len(sample.frame), sample.total, tally[:2]) == (30, 100, (100, 100))

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 import monitor_core
-from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.plan import Plan
+from monitor_core.sources.connecting import Warehouses
 from tests.support.logs import day, make_log, numbers
 from tests.support.parity import same
 
@@ -95,5 +95,5 @@ def test_the_probe_for_late_labels_is_the_same_in_both_engines(sql_warehouse, ti
     read, now = same(monitor).tallies, datetime(2024, 3, 6, 18, 15, tzinfo=UTC)
     for compute in ("local", "pushdown"):
         with Warehouses(chosen := monitor.model_copy(update={"compute": compute})) as warehouses:
-            assert Reader(chosen, warehouses, None, max(read), now).engine.tally(list(read), now) == read
+            assert Plan(chosen, warehouses, None, max(read), now).engines.tally(list(read), now) == read
     assert len({tally.checksum for tally in read.values()}) == len(read)

@@ -12,7 +12,7 @@ import sqlglot
 from sqlglot import exp
 
 from monitor_core.errors import ConfigError, DataError
-from monitor_core.warehouse import bigquery, snowflake
+from monitor_core.sources.drivers import bigquery, snowflake
 from tests.support.logs import Warehouse, make_log
 from tests.support.parity import read, same
 

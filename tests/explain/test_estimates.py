@@ -103,7 +103,7 @@ def test_a_policy_watches_the_estimate_while_labels_are_awaited(files, explain):
     result = files.run(
         unlabelled_and_harder(), labels={"wait": "1 day"}, policies=[WATCH], disable="all", explain=explain
     )
-    assert [(one.subject.policy, one.metric) for one in result.crossings] == [("early", "estimated_rocauc")]
+    assert [(one.subject.policy, one.metric) for one in result.breached] == [("early", "estimated_rocauc")]
     assert find(result, "rocauc").value is None
     assert "an estimate; 90% interval" in find(result, "estimated_rocauc").note
 
@@ -112,7 +112,7 @@ def test_an_estimate_that_cannot_be_made_is_a_skipped_verdict(files, monkeypatch
     settings = {"policies": [WATCH], "disable": "all"}
     result = files.run(make_log().assign(label=np.nan), **settings)
     assert (result.status, "settled label" in result.unjudged[0]["reason"]) == ("ok", True)
-    monkeypatch.setattr("monitor_core.explain.watching.estimate", lambda _: 1 / 0)
+    monkeypatch.setattr("monitor_core.explain.measurements.estimate", lambda _: 1 / 0)
     assert files.run(make_log(), **settings).unjudged[0]["reason"] == "the estimate failed: ZeroDivisionError"
 
 

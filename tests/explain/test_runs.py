@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 import monitor_core
-from monitor_core import pipeline
 from monitor_core.explain.rows import GONE
+from monitor_core.jobs.run import explain
 from monitor_core.store.database import Store
 from monitor_core.store.explanations import load_explanation
 from monitor_core.store.schema.explanations import explanations
@@ -51,7 +51,7 @@ def test_the_alert_quotes_the_explanation_which_is_stored_and_can_be_repeated(fi
     result = monitor_core.run(monitor, as_of=day(30), store=store_url)
     assert webhook_server.messages[0]["explained"] == result.explanation.sentences != []
     with Store(store_url) as store:
-        assert pipeline.explain(monitor, store, datetime(2024, 3, 31, tzinfo=UTC)) == result.explanation.sentences
+        assert explain(monitor, store, datetime(2024, 3, 31, tzinfo=UTC)) == result.explanation.sentences
         with store.reading() as connection:
             assert load_explanation(connection, "test", result.window) == result.explanation
 
@@ -122,7 +122,7 @@ def test_an_explanation_outlasts_its_rows(files):
     first = files.run(faulty()).explanation
     assert files.run(make_log(days=20)).explanation == first
     with Store() as store:
-        assert pipeline.explain(files.monitor(), store, datetime(2024, 3, 31, tzinfo=UTC)) == first.sentences
+        assert explain(files.monitor(), store, datetime(2024, 3, 31, tzinfo=UTC)) == first.sentences
 
 
 def test_too_few_rows_are_not_explained(files):
@@ -171,7 +171,7 @@ def test_a_hanging_query_holds_up_no_alert(files, webhook_server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "broken", ["explain.rows.draw", "explain.explaining.find_hotspots", "steps.explaining.save_explanation"]
+    "broken", ["explain.stored.draw", "explain.explaining.find_hotspots", "explain.stored.save_explanation"]
 )
 def test_a_failure_loses_no_run_and_no_alert(files, webhook_server, monkeypatch, broken):
     monkeypatch.setattr(f"monitor_core.{broken}", lambda *_, **__: int("a secret"))

@@ -173,7 +173,7 @@ def test_stray_text_does_not_turn_numbers_into_categories(run, stray):
     content = text(LOG.assign(amount=LOG["amount"].astype(object).mask(LOG["id"] == 150, stray)))
     result = run(content)
     assert "should hold numbers" in find(result, "psi", "amount").reason
-    assert "amount" in [breach.subject.column for breach in result.crossings]
+    assert "amount" in [breach.subject.column for breach in result.breached]
     assert any("source.csv.missing" in note for note in result.notes)
     fixed = run(content, csv={"missing": [stray]})
     assert find(fixed, "mean", "amount").value == pytest.approx(LOG["amount"][120:].drop(150).mean())

@@ -60,7 +60,7 @@ def test_a_function_works_in_segments_policies_and_history(files):
     measured = find(result, "top", segment={"city": "Oslo"})
     assert measured.value == pytest.approx(roc_auc_score(rows["label"], rows["score"]))
     assert measured.degradation == pytest.approx((measured.baseline - measured.value) / measured.baseline)
-    assert [(one.subject.policy, one.value) for one in result.crossings] == [("floor", measured.value)]
+    assert [(one.subject.policy, one.value) for one in result.breached] == [("floor", measured.value)]
     assert len(history("test", metric="top")) == 5
 
 

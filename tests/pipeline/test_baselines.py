@@ -102,7 +102,7 @@ def test_a_policy_can_name_a_second_baseline(files):
     policies = [rolling, rolling | {"name": "slide", "baseline": FIXED["baseline"]}]
     for rows in (log, since(log, 30)):
         result = files.run(rows, as_of=day(60), policies=policies, disable="all", explain="never")
-        assert [one.subject.policy for one in result.crossings] == ["slide"]
+        assert [one.subject.policy for one in result.breached] == ["slide"]
 
 
 def test_a_snapshot_is_compared_with_the_one_before(warehouse):
@@ -113,6 +113,6 @@ def test_a_snapshot_is_compared_with_the_one_before(warehouse):
     for _ in range(2):
         result = warehouse.run(second, "data", as_of=day(3), **snapshot)
         assert numbers(result) == pytest.approx(numbers(compare(first, second, id="id", **OUTPUTS["data"])))
-        assert [(one.subject.policy, one.subject.column) for one in result.crossings] == [("nulls", "x")]
+        assert [(one.subject.policy, one.subject.column) for one in result.breached] == [("nulls", "x")]
     with pytest.raises(DataError, match="as it is now"):
         warehouse.run(second, "data", as_of=day(1), **snapshot)

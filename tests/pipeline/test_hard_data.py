@@ -22,7 +22,7 @@ def two_days(before, now, name="v"):
 
 
 def breaching(result):
-    return {(one.subject.policy, one.subject.column) for one in result.crossings}
+    return {(one.subject.policy, one.subject.column) for one in result.breached}
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_drift_of_awkward_columns(warehouse, before, now, expected):
     result = warehouse.run(two_days(before, now), "data", explain="never")
     assert {name: find(result, name, "v").value for name in expected} == pytest.approx(expected, abs=5e-5)
     if expected.get("psi") == 0:
-        assert not result.crossings
+        assert not result.breached
     if expected.get("null_rate"):
         assert ("nulls", "v") in breaching(result)
 

@@ -7,7 +7,7 @@ from tests.support.logs import day, find, make_log
 
 
 def breaching(result):
-    return {(one.subject.policy, one.subject.column) for one in result.crossings}
+    return {(one.subject.policy, one.subject.column) for one in result.breached}
 
 
 @pytest.mark.parametrize("listed", [{}, {"numeric": "x"}])

@@ -57,7 +57,7 @@ def test_hours_lose_no_row_when_the_clock_goes_back(files, spelling):
     monitor = monitor_of(files, SPELLINGS[spelling][0], window="hour")
     backfill(monitor, "2013-11-03", "2013-11-03", on_stored=results.append)
     assert history("test", metric="row_count")["value"].sum() == 50
-    assert not any(result.crossings for result in results)
+    assert not any(result.breached for result in results)
 
 
 @pytest.mark.parametrize("text", ["01-09-2018", "1/9/18", "01-09-18"])

@@ -5,10 +5,12 @@ from datetime import UTC, date, datetime
 import pytest
 
 from monitor_core.alerts.tracking import Tracker
+from monitor_core.observation import Due
+from monitor_core.pipeline import observe
+from monitor_core.plan import Plan
 from monitor_core.policy.advice import noisy_thresholds
 from monitor_core.policy.judging import judge
-from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.sources.connecting import Warehouses
 from tests.support.logs import day
 
 
@@ -34,7 +36,8 @@ class Player:
         windows = list(monitor.calendar.starting_on(date.fromisoformat(day(first)), date.fromisoformat(day(last))))
         now = datetime.now(UTC) if now is None else monitor.calendar.instant(date.fromisoformat(day(now)))
         with Warehouses(monitor, None) as warehouses:
-            return monitor, list(Reader(monitor, warehouses, None, windows[-1], now).observe(windows))
+            plan = Plan(monitor, warehouses, None, windows[-1], now)
+            return monitor, list(observe(plan, list(map(Due, windows))))
 
     def nights(self, log, first, last, task="binary", *, now=None, **settings):
         """The windows that start on these days of the log. Their incidents' events are kept in `events`."""

@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import monitor_core
-from monitor_core import pipeline
 from monitor_core.alerts.tracking import Tracker
+from monitor_core.jobs.backfill import replay
+from monitor_core.jobs.due import windows_starting
+from monitor_core.jobs.run import check_quality, measure_and_judge
 from monitor_core.quality.checking import Checker
 from monitor_core.store.database import Store
 from monitor_core.store.quality import check_history
@@ -88,7 +90,7 @@ def test_a_check_that_cannot_run_is_an_error_and_alerts(files):
     assert statuses(result) == [*["error"] * 5, "passed"]
     causes = ["Did you mean 'amount'", "Did you mean 'expect_column_values_to_be_between'", "min_vale", "type", "SQL"]
     assert all(cause in one.detail for cause, one in zip(causes, result.checks, strict=False))
-    assert [one.metric for one in result.crossings] == ["expectation_error"] * 5
+    assert [one.metric for one in result.breached] == ["expectation_error"] * 5
 
 
 def test_no_rows_and_no_values_pass_nothing(files):
@@ -120,7 +122,7 @@ def test_a_blocking_check_keeps_broken_data_from_being_drift(files, block, polic
     log.loc[on_day(log, 29), "amount"] *= -1
     drift = {"name": "psi", "metric": "psi", "warning": 0.5}
     result = files.run(log, expectations=[POSITIVE | {"block": block}], policies=[drift], disable="all")
-    assert {one.subject.policy for one in result.crossings} == {"expectations/positive", *policies}
+    assert {one.subject.policy for one in result.breached} == {"expectations/positive", *policies}
     assert ("blocks" in str(result.unjudged)) == block
     assert bool(result.explanation.sentences) != block
 
@@ -129,7 +131,7 @@ def test_severities(files):
     checks = [POSITIVE | {"name": level, "severity": level} for level in ("info", "warning")]
     result = files.run(broken(29), expectations=checks, **QUIET)
     assert statuses(result) == ["failed", "failed"]
-    assert [(one.subject.policy, one.severity) for one in result.crossings] == [("expectations/warning", "warning")]
+    assert [(one.subject.policy, one.severity) for one in result.breached] == [("expectations/warning", "warning")]
 
 
 def test_no_value_reaches_the_store(files, tmp_path):
@@ -162,11 +164,9 @@ def test_windows_that_are_caught_up_backfilled_or_replayed_are_checked(files):
     assert history() == {25: ["passed"], 26: ["failed"]}
     monitor_core.run(monitor, as_of=day(28))
     with Store() as store:
-        pipeline.measure_and_judge(
-            monitor, store, monitor.calendar.instant(datetime.fromisoformat(day(30))), catch_up=True
-        )
+        measure_and_judge(monitor, store, monitor.calendar.instant(datetime.fromisoformat(day(30))), catch_up=True)
     assert history() == {25: ["passed"], 26: ["failed"], 28: ["passed"], 29: ["failed"], 30: ["passed"]}
-    replayed = pipeline.replay(monitor, pipeline.windows_starting(monitor, day(27), day(29)), Tracker(monitor))
+    replayed = replay(monitor, windows_starting(monitor, day(27), day(29)), Tracker(monitor))
     assert [one.status for one in replayed] == ["ok", "critical", "ok"]
 
 
@@ -176,12 +176,12 @@ def test_results_serve_one_run_and_a_rerun_checks_anew(files, monkeypatch):
     files.write(broken(29))
     monitor, as_of = files.monitor(expectations=[POSITIVE], **QUIET), datetime(2024, 3, 31, tzinfo=UTC)
     with Store() as store:
-        pipeline.check_quality(monitor, store, as_of)
+        check_quality(monitor, store, as_of)
         assert history() == {30: ["failed"]}
-        assert pipeline.measure_and_judge(monitor, store, as_of).status == "critical"
+        assert measure_and_judge(monitor, store, as_of).status == "critical"
         assert len(calls) == 1
         files.write(make_log())
-        assert pipeline.measure_and_judge(monitor, store, as_of).status == "ok"
+        assert measure_and_judge(monitor, store, as_of).status == "ok"
 
 
 def test_results_outlast_their_rows(files):

@@ -11,7 +11,7 @@ import pytest
 
 import monitor_core
 from monitor_core import UnavailableError
-from monitor_core.warehouse.postgresql import PostgreSQL
+from monitor_core.sources.drivers.postgresql import PostgreSQL
 from tests.support.commands import contents, results
 from tests.support.faults import PROCESSES, at_each_step, finished, started
 from tests.support.mail import MailServer

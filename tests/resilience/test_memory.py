@@ -51,7 +51,7 @@ def test_a_catch_up_takes_little_more_than_one_night(files):
 
 
 def test_the_windows_of_a_long_catch_up_can_still_be_read(files, monkeypatch):
-    monkeypatch.setattr("monitor_core.steps.running._WINDOWS_PER_COMMIT", 1)
+    monkeypatch.setattr("monitor_core.pipeline._WINDOWS_PER_COMMIT", 1)
     log, today = wide_log(5, features=20, segments=3)
     files.write(log)
     file, dates = files.file(segments="shop"), [(today - pd.Timedelta(days=ago)).date() for ago in (3, 2)]

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import monitor_core
+from monitor_core import pipeline
 from monitor_core.errors import ConfigError, DataError
-from monitor_core.steps import running as steps
 from tests.support.commands import command, contents
 from tests.support.leaks import api
 from tests.support.logs import START, day, make_log, on_day
@@ -172,16 +172,16 @@ def test_a_catch_up_that_is_killed_keeps_its_windows_and_their_news(files, hooke
     log = until_yesterday(16)
     files.write(log.assign(amount=log["amount"].mask(log["id"].between(900, 999))))
     monitor_core.run(hooked(), as_of=ago(8))
-    monkeypatch.setattr(steps, "_WINDOWS_PER_COMMIT", 2)
-    record = steps.record
+    monkeypatch.setattr(pipeline, "_WINDOWS_PER_COMMIT", 2)
+    detect = pipeline.detect
 
-    def dying(connection, reader, observation, *rest, **options):
+    def dying(plan, observation, *rest, **options):
         if observation.window.end == TODAY - pd.Timedelta(days=2):
             raise KeyboardInterrupt
-        return record(connection, reader, observation, *rest, **options)
+        return detect(plan, observation, *rest, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(steps, "record", dying)
+        patch.setattr(pipeline, "detect", dying)
         monitor_core.run(hooked())
     assert (len(contents()["runs"]), webhook_server.messages) == (5, [])
     result = monitor_core.run(hooked())

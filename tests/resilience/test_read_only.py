@@ -5,7 +5,7 @@ import pytest
 
 import monitor_core
 from monitor_core import DriftlineError
-from monitor_core.warehouse.connecting import connect
+from monitor_core.sources.connecting import connect
 from tests.support.logs import day, make_log
 
 LOG = make_log(days=2, rows=30)

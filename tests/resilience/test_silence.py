@@ -35,7 +35,7 @@ def test_a_warehouse_that_goes_silent_fails_the_run_and_is_announced(night_in, p
 
 @pytest.mark.parametrize("trigger", [b"logs", b"silent"])
 def test_mysql_that_goes_silent(mysql_url, tmp_path, trigger, monkeypatch):
-    monkeypatch.setattr("monitor_core.warehouse.alchemy.CONNECT_TIME", timedelta(seconds=0.3))
+    monkeypatch.setattr("monitor_core.sources.drivers.alchemy.CONNECT_TIME", timedelta(seconds=0.3))
     with Relay(sa.make_url(mysql_url).port, trigger) as relay:
         source = {"table": None, "query": "SELECT NOW() AS ts, 1 AS silent", "timeout": "0.3 seconds"}
         monitor = Warehouse("mysql", tmp_path, through(relay, mysql_url) + "?ssl_disabled=true").monitor(
@@ -51,7 +51,7 @@ def test_mysql_that_goes_silent(mysql_url, tmp_path, trigger, monkeypatch):
 )
 def test_a_store_that_goes_silent_fails_the_run_and_frees_its_lock(night, postgresql, monkeypatch, trigger):
     monkeypatch.setattr("monitor_core.store.postgresql.SILENT_SECONDS", 1)
-    monkeypatch.setattr("monitor_core.steps.running.IDLE_SECONDS", 1)
+    monkeypatch.setattr("monitor_core.pipeline.IDLE_SECONDS", 1)
     store = postgresql.new_database()
     night.run(store, "rehearsal")
     with Relay(postgresql.port, trigger) as relay:

@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from monitor_core.engines.base import Request
-from monitor_core.steps.reader import Reader
-from monitor_core.warehouse.connecting import Warehouses
+from monitor_core.plan import Plan
+from monitor_core.sources.connecting import Warehouses
 from tests.support.logs import day
 
 
@@ -18,16 +18,17 @@ def read(monitor, compute, as_of=None, **changes):
     now = monitor.calendar.instant(datetime.fromisoformat(as_of or day(6)))
     window = monitor.window_as_of(now)
     with Warehouses(monitor) as warehouses:
-        reader = Reader(monitor, warehouses, None, window, now)
-        assert reader.engine.name == compute
-        request = Request(window) if "kept" in changes else reader.comparisons[0].request(window)
-        return reader.engine.summarize([dataclasses.replace(request, **changes)], now)[0]
+        plan = Plan(monitor, warehouses, None, window, now)
+        request = Request(window) if "stored" in changes else plan.baselines[0].from_rows(window)
+        (reading,) = plan.engines.summarize([dataclasses.replace(request, **changes)], now)
+        assert reading.engine == compute
+        return reading
 
 
 def flat(value, path=()):
     """Each plain value in a summary, by its path."""
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
     elif isinstance(value, list | tuple) and value:
         value = dict(enumerate(value))
     if isinstance(value, dict) and value:
@@ -39,7 +40,7 @@ def flat(value, path=()):
 def same(monitor, as_of=None, **changes):
     """Assert that both engines give one reading, and return it."""
     local, pushed = (read(monitor, compute, as_of, **changes) for compute in ("local", "pushdown"))
-    expected, found = (flat([one.summary, one.kept, one.tallies]) for one in (local, pushed))
+    expected, found = (flat([one.summary, one.to_store, one.tallies]) for one in (local, pushed))
     differences = [
         (path, one, other)
         for path in expected | found

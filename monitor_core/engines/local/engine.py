@@ -1,11 +1,12 @@
 """The local engine: reads as many columns at once as its memory allows, and spreads them over the cores."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from datetime import datetime
 from functools import partial
 
 import numpy as np
 
+from monitor_core.engines.assembly import Assembly
 from monitor_core.engines.base import Reading, Request, Sample, Tally
 from monitor_core.engines.functions import Functions
 from monitor_core.engines.local.batch import Batch, tallies
@@ -13,45 +14,44 @@ from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.frames import frame, table
 from monitor_core.engines.local.layout import Layout, Span
 from monitor_core.engines.local.outputs import Outputs
-from monitor_core.engines.local.rows import Rows, parquet_files
+from monitor_core.engines.local.rows import Rows
+from monitor_core.sources.features import Feature, Features
+from monitor_core.sources.footers import parquet_files
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 from monitor_core.summary.outcomes import Outcomes
-from monitor_core.warehouse.features import Feature, Features
-from monitor_core.warehouse.log import Field, Log
 from monitor_core.windows import Window
 
 
 class LocalEngine:
-    name = "local"
-
     def __init__(self, log: Log, features: Features) -> None:
         self._log = log
         self._monitor = log.monitor
         self._features = features
         self._functions = Functions(log.monitor)
 
-    def summarize(self, requests: Sequence[Request], now: datetime) -> list[Reading]:
-        periods = list({period for request in requests for period in (request.window, *request.periods)})
+    def summarize(self, requests: Sequence[Request], now: datetime, only: Set[str] | None = None) -> list[Reading]:
+        periods = list({period for request in requests for period in request.read})
         logs = [self._log, *dict.fromkeys(request.table for request in requests if request.table)]
-        readings: list[Reading] = []
-        for features in self._batches(logs, periods):
-            batch = Batch([Rows(log, self._fields(log, features), periods) for log in logs], requests, now, readings)
-            tasks: list[Callable[[], None]] = (
-                [] if readings else [batch.outcomes, batch.repeated_ids, *self._output_tasks(batch)]
-            )
+        assemblies: list[Assembly] = []
+        for features in self._batches(logs, periods, self._features.among(only)):
+            tables = [Rows(log, self._fields(log, features, ids=only is None), periods) for log in logs]
+            batch = Batch(tables, requests, now, assemblies)
+            tasks = [] if assemblies else self._model_tasks(batch, only)
             tasks += [partial(batch.feature, feature) for feature in features]
-            count = sum(rows.count for rows in batch.tables)
+            count = sum(rows.count for rows in tables)
             spread(tasks, rows=count, memory=self._monitor.memory_bytes, windows=len(requests))
-            readings = batch.readings
-            if self._functions:
+            assemblies = list(batch.slices)
+            if self._functions and only is None:
                 self._call_functions(batch)
-            for rows in batch.tables:
+            for rows in tables:
                 rows.check_unchanged()
-        for reading in readings:
-            self._features.describe(reading.summary, self._monitor.output_roles)
-        return readings
+        for assembly in assemblies:
+            self._features.describe(assembly.reading.summary, self._monitor.output_roles)
+        return [assembly.reading for assembly in assemblies]
 
     def queries(self, requests: Sequence[Request], now: datetime) -> list[str]:
-        periods = [period for request in requests for period in (request.window, *request.periods)]
+        periods = [period for request in requests for period in request.read]
         logs = [self._log, *dict.fromkeys(request.table for request in requests if request.table)]
         fields = {log: dict.fromkeys([*log.keys(), *self._fields(log, self._features.measured)]) for log in logs}
         return [log.select([field.sql for field in fields[log]], periods) for log in logs]
@@ -72,8 +72,7 @@ class LocalEngine:
             positions = np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
         return Sample(table(rows, Outputs(self._monitor, [rows], now), positions, only), total, self._monitor)
 
-    def _batches(self, logs: Sequence[Log], periods: Sequence[Window]) -> list[list[Feature]]:
-        features = self._features.measured
+    def _batches(self, logs: Sequence[Log], periods: Sequence[Window], features: list[Feature]) -> list[list[Feature]]:
         queried = [log for log in logs if not parquet_files(log) or log.table.has_derived_features]
         # A Python metric gets whole rows, so then nothing is gained by splitting.
         if not queried or not features or self._functions:
@@ -90,27 +89,30 @@ class LocalEngine:
             used += size
         return batches
 
-    def _fields(self, log: Log, features: Iterable[Feature]) -> list[Field]:
+    def _fields(self, log: Log, features: Iterable[Feature], *, ids: bool = True) -> list[Field]:
         found = filter(None, (log.table.feature(feature.name) for feature in features))
-        return [*found, *log.ids, *(log.everything() if self._functions else ())]
+        return [*found, *(log.ids if ids else ()), *(log.everything() if self._functions else ())]
 
-    def _output_tasks(self, batch: Batch) -> list[Callable[[], None]]:
+    def _model_tasks(self, batch: Batch, only: Set[str] | None) -> list[Callable[[], None]]:
         outputs = batch.outputs
         values = {self._log.scores[name].name: column for name, column in outputs.score_values.items()}
         by_role = {"prediction": outputs.prediction_values, "label": outputs.label_values}
-        return [
+        tasks: list[Callable[[], None]] = [batch.outcomes] if only is None or self._monitor.label_column in only else []
+        tasks += [batch.repeated_ids] if only is None else []
+        return tasks + [
             partial(batch.output, name, role, values[name] if role == "score" else by_role[role])
             for name, role in self._monitor.output_roles.items()
+            if only is None or name in only
         ]
 
     def _call_functions(self, batch: Batch) -> None:
         frames = {rows: frame(rows, batch.outputs, np.arange(rows.count)) for rows in batch.tables}
         custom = self._functions.need_history
 
-        for job in batch.jobs:
-            summary = job.summary
+        for job in (one for slices in batch.slices.values() for one in slices):
+            summary = job.part.summary
             sides: list[tuple[Outcomes, Sequence[Span]]] = [(summary.current, [job.cut.current])]
-            if job.stored is None:
+            if job.part.stored is None:
                 sides.append((summary.baseline, job.ready))
                 sides += [(one, [span]) for one, span in zip(summary.history, job.ready_history, strict=True) if custom]
             for outcomes, spans in sides:

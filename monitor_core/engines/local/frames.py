@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor_core.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask, whole
 from monitor_core.deadlines import checkpoint
 from monitor_core.engines.base import as_frame
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import numbers
-from monitor_core.warehouse.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask, whole
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor_core.arrays import Integers
 from monitor_core.config.columns import Segmentation
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines.base import MOST_MODELS, Request
-from monitor_core.engines.groups import pooled_note, too_many_models
+from monitor_core.engines.groups import condition_segment, pooled_note, pooled_segment, reported_groups, too_many_models
 from monitor_core.engines.local.layout import Layout, Span, joined
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import categories
-from monitor_core.summary.groups import POOLED, Group, Segment, model_name
-from monitor_core.warehouse.arrays import Integers
-from monitor_core.warehouse.log import Field
+from monitor_core.sources.table import Field
+from monitor_core.summary.groups import Group, Segment, model_name
 
 
 @dataclass(slots=True)
@@ -27,10 +27,6 @@ class Cut:
     baseline: tuple[Span, ...]
     periods: list[Span]
     """One for each of the request's periods."""
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.current.size and not self.baseline
 
 
 class _Split(NamedTuple):
@@ -66,24 +62,13 @@ class Grouping:
 
     def cuts(self, request: Request, notes: list[str]) -> list[Cut]:
         """The request's groups: each model whole, then its segments."""
-        whole = [cut for cut in self._cuts(request, self._whole, [()]) if cut.group.model is None or not cut.is_empty]
-        if request.table and not request.table.model:
-            whole = [cut for cut in whole if cut.current.size or cut.group.model is None]
-        cuts = {cut.group: cut for cut in whole}
-        nothing = Span(self._whole[self._source], 0, 0)
-        pooling = {one.columns for one in self._splits if one not in self._shared}
-        for group in request.kept or ():
-            if tuple(name for name, _ in group.segment) not in pooling:
-                cuts.setdefault(group, Cut(group, nothing, (), []))
-        if not cuts:
-            cuts[Group()] = Cut(Group(), nothing, (), [nothing] * len(request.periods))
-        models = {group.model for group in cuts}
+        cuts = {cut.group: cut for cut in self._cuts(request, self._whole, [()])}
         for segmentation in self._splits:
-            layouts, segments = self._segments(request, segmentation, notes)
-            for cut in self._cuts(request, layouts, segments):
-                if cut.group.model in models and (segmentation.name or not cut.is_empty):
-                    cuts[cut.group] = cut
-        return sorted(cuts.values(), key=lambda cut: (cut.group.model or "", bool(cut.group.segment)))
+            cuts |= {cut.group: cut for cut in self._cuts(request, *self._segments(request, segmentation, notes))}
+        sizes = {group: (cut.current.size, sum(span.size for span in cut.baseline)) for group, cut in cuts.items()}
+        reported = reported_groups(request, sizes, {condition_segment(one) for one in self._splits if one.name})
+        nothing = Span(self._whole[self._source], 0, 0)
+        return [cuts.get(group) or Cut(group, nothing, (), [nothing] * len(request.periods)) for group in reported]
 
     def _layout(self, rows: Rows, codes: Integers | None, size: int, among: Integers | None = None) -> Layout:
         if rows not in self._models.codes:
@@ -112,14 +97,14 @@ class Grouping:
 
         def segment(code: int) -> Segment | None:
             if segmentation.name:
-                return (("name", segmentation.name),) if split.values(code) == ("1",) else None
+                return condition_segment(segmentation) if split.values(code) == ("1",) else None
             return tuple(zip(segmentation.columns, split.values(code), strict=True))
 
         if segmentation in self._shared:
             return self._shared[segmentation], [segment(code) for code in range(split.size)]
 
         # Which segments are the largest depends on the window, so these layouts are the request's own.
-        spans = [self.by_time[self._source].span(0, period) for period in (*request.periods, request.window)]
+        spans = [self.by_time[self._source].span(0, period) for period in request.read]
         among = {self._source: np.concatenate([span.positions() for span in spans])}
         if request.table and (table := self._all[request.table]) in split.codes:
             among[table] = np.arange(table.count)
@@ -131,7 +116,7 @@ class Grouping:
         lookup = np.full(split.size, len(largest), np.int32)
         lookup[largest] = np.arange(len(largest))
         layouts = {rows: self._layout(rows, lookup[codes[rows]], len(largest) + 1, among[rows]) for rows in among}
-        return layouts, [*map(segment, largest.tolist()), tuple((name, POOLED) for name in segmentation.columns)]
+        return layouts, [*map(segment, largest.tolist()), pooled_segment(segmentation)]
 
 
 def _split(fields: dict[Rows, list[Field]]) -> _Split:

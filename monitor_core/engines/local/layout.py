@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor_core.arrays import Integers
 from monitor_core.engines.local.rows import Rows
-from monitor_core.warehouse.arrays import Integers
 from monitor_core.windows import Window
 
 _GATHERED_LAYOUTS = 8

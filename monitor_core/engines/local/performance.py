@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor_core.engines.local.numeric import mean_and_spread, quantiles
+from monitor_core.arrays import Floats, Integers, Mask
+from monitor_core.engines.local.numeric import Sorted, mean_and_squares
+from monitor_core.summary.numeric import median, quantiles
 from monitor_core.summary.outcomes import (
     CALIBRATION_BINS,
     CURVE_POINTS,
@@ -14,7 +16,8 @@ from monitor_core.summary.outcomes import (
     Errors,
     Scores,
 )
-from monitor_core.warehouse.arrays import Floats, Integers, Mask
+from monitor_core.summary.roc import roc_curve
+from monitor_core.summary.sketches import ABSOLUTE_ERRORS, ERRORS
 
 
 def confusion(labels: Integers, predictions: Integers, classes: Sequence[str]) -> Confusion | None:
@@ -27,17 +30,20 @@ def confusion(labels: Integers, predictions: Integers, classes: Sequence[str]) -
     return Confusion([classes[code] for code in present.tolist()], counts[np.ix_(present, present)].tolist())
 
 
-def scores(
-    values: Floats, positive: Mask, usable: Mask, *, curves: bool, precision: bool, sign: int = 1
-) -> Scores | None:
-    """With a `sign` of -1 low scores are positive, and the positive class's probability is 1 - score."""
+def scores_by_label(values: Floats, positive: Mask, usable: Mask, sign: int) -> tuple[Floats, Floats]:
+    """Those of the positive rows and of the others, in order, and turned so that high is positive."""
     values = values if sign > 0 else -values
     usable = usable & np.isfinite(values)
     positives, negatives = values.compress(positive & usable), values.compress(~positive & usable)
-    if not len(positives) and not len(negatives):
-        return None
     positives.sort()
     negatives.sort()
+    return positives, negatives
+
+
+def scores(positives: Floats, negatives: Floats, *, curves: bool, precision: bool, sign: int) -> Scores | None:
+    """With a `sign` of -1 low scores were positive, and the positive class's probability is 1 - score."""
+    if not len(positives) and not len(negatives):
+        return None
     below = negatives.searchsorted(positives)
     tied = positives[negatives.take(below, mode="clip") == positives] if len(negatives) else positives[:0]
     ties = int((negatives.searchsorted(tied, "right") - negatives.searchsorted(tied)).sum())
@@ -54,7 +60,7 @@ def scores(
         hits = len(positives) - positives.searchsorted(positives)
         result.average_precision = float(np.mean(hits / (hits + len(negatives) - below)))
     if curves:
-        result.roc = [(sign * level, false, true) for level, false, true in _roc(positives, negatives, sides)]
+        result.roc = roc_curve(Sorted(positives), Sorted(negatives), sign=sign)
     return result
 
 
@@ -62,7 +68,8 @@ def log_loss(probabilities: Floats) -> float:
     return -float(np.log(_kept_inside(probabilities)).sum())
 
 
-def errors(labels: Floats, predictions: Floats, *, curves: bool) -> Errors | None:
+def errors(labels: Floats, predictions: Floats, *, curves: bool, ordered: dict[str, Floats]) -> Errors | None:
+    """The sorted errors are left in `ordered`."""
     usable = np.isfinite(labels) & np.isfinite(predictions)
     if not usable.all():
         labels, predictions = labels.compress(usable), predictions.compress(usable)
@@ -71,15 +78,16 @@ def errors(labels: Floats, predictions: Floats, *, curves: bool) -> Errors | Non
     error = predictions - labels
     absolute, sizes = np.abs(error), np.abs(labels)
     relative = np.divide(absolute, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-    (label_mean, label_spread), (prediction_mean, prediction_spread) = _moments(labels), _moments(predictions)
+    (label_mean, offset, label_spread), (prediction_mean, _, prediction_spread) = map(_moments, (labels, predictions))
     error.sort()
     absolute.sort()
-    deviations = np.abs(error - _median(error))
+    ordered |= {ERRORS: error, ABSOLUTE_ERRORS: absolute}
+    deviations = np.abs(error - median(Sorted(error)))
     deviations.sort()
     steps = range(CURVE_POINTS if curves else 0)
     return Errors(
         len(error),
-        *_moments(error),
+        *_moments(error)[::2],
         absolute=float(absolute.sum()),
         relative=float(relative.sum()),
         nonzero_labels=int(np.count_nonzero(sizes)),
@@ -88,10 +96,11 @@ def errors(labels: Floats, predictions: Floats, *, curves: bool) -> Errors | Non
         label_spread=label_spread,
         prediction_spread=prediction_spread,
         co_spread=float(((labels - label_mean) * (predictions - prediction_mean)).sum()),
-        median_absolute=_median(absolute),
-        median_deviation=_median(deviations),
-        quantiles=quantiles(error, steps, CURVE_POINTS - 1),
-        absolute_quantiles=quantiles(absolute, steps, CURVE_POINTS - 1),
+        median_absolute=median(Sorted(absolute)),
+        median_deviation=median(Sorted(deviations)),
+        quantiles=quantiles(Sorted(error), steps, CURVE_POINTS - 1),
+        absolute_quantiles=quantiles(Sorted(absolute), steps, CURVE_POINTS - 1),
+        label_offset=offset,
     )
 
 
@@ -99,21 +108,9 @@ def _kept_inside(probabilities: Floats) -> Floats:
     return probabilities.clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
 
 
-def _moments(values: Floats) -> tuple[float, float]:
+def _moments(values: Floats) -> tuple[float, float, float]:
     """Exact for a constant, whose sum would round and leave it a tiny spread."""
-    return (values.item(0), 0.0) if values.min() == values.max() else mean_and_spread(values)
-
-
-def _median(values: Floats) -> float:
-    return quantiles(values, [1], 2)[0]
-
-
-def _roc(positives: Floats, negatives: Floats, sides: list[Floats]) -> list[tuple[float, int, int]]:
-    if len(positives) + len(negatives) > CURVE_POINTS:
-        sides = [side[np.linspace(0, len(side) - 1, CURVE_POINTS // 2).astype(int)] for side in sides]
-    thresholds = np.array(sorted(set(np.concatenate(sides).tolist()), reverse=True))
-    false, true = (len(side) - side.searchsorted(thresholds) for side in (negatives, positives))
-    return list(zip(thresholds.tolist(), false.tolist(), true.tolist(), strict=True))
+    return (values.item(0), 0.0, 0.0) if values.min() == values.max() else mean_and_squares(values)
 
 
 def _calibration(positives: Floats, negatives: Floats) -> list[tuple[int, float, int]]:

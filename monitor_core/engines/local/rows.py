@@ -6,17 +6,13 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from monitor_core.warehouse.arrays import Integers, take
-from monitor_core.warehouse.embedded import Embedded
-from monitor_core.warehouse.log import Field, Log
-from monitor_core.warehouse.parquet import ParquetFiles, Selection
+from monitor_core.arrays import Integers, take
+from monitor_core.sources.drivers.embedded import Embedded
+from monitor_core.sources.files.parquet import ParquetFiles, Selection
+from monitor_core.sources.footers import parquet_files
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 from monitor_core.windows import Window
-
-
-def parquet_files(log: Log) -> ParquetFiles | None:
-    """The log's files, if its columns can be read from them one at a time."""
-    files = log.warehouse.parquet(log.table.relation) if isinstance(log.warehouse, Embedded) else None
-    return None if files is None or any(log.table.find(name) for name in files.locators) else files
 
 
 class Rows:

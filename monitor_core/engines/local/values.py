@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monitor_core.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
 from monitor_core.privacy.recognition import shape_of
+from monitor_core.sources.base import NO_VALUE, ValueType, plain_type
 from monitor_core.summary.classes import class_name
-from monitor_core.warehouse.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
-from monitor_core.warehouse.base import NO_VALUE, ValueType, plain_type
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from monitor_core.engines.pushdown.plan import Measured, Part, Plan
+import numpy as np
+
+from monitor_core.arrays import Integers
+from monitor_core.engines.pushdown.parts import Job, Target, period_sides
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, FIRST_PERIOD, Scan
 from monitor_core.engines.pushdown.values import respelled
 from monitor_core.hashing import value_hash
-from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES, Bins, Profile
-from monitor_core.summary.references import MOST_HASHES, Reference
+from monitor_core.summary.categories import binned_baseline, count_against_hashes, with_other_and_missing
+from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES, Profile
+from monitor_core.summary.sketches import EVERY_HASH, NO_HASH, CategorySketch
+from monitor_core.summary.stored import MOST_HASHES, ColumnBaseline
 
 MOST_FETCHED = 1_000_000
 """Distinct values from one query, where they must be matched with a baseline that the warehouse cannot see."""
@@ -44,7 +49,7 @@ Key = tuple[int, int, int]
 
 
 @dataclass(slots=True)
-class Counted:
+class SideCounts:
     """A column on one side."""
 
     rows: int = 0
@@ -58,27 +63,33 @@ class Counted:
     drawn: Counter[str] | None = None
     """Where there are too many to fetch, a random part of the values."""
 
-    def profile(self, *, top: bool) -> Profile:
-        listed = sorted(self.values.items(), key=lambda pair: (-pair[1], pair[0]))[:LISTED_VALUES] if top else []
+    def profile(self) -> Profile:
+        listed = sorted(self.values.items(), key=lambda pair: (-pair[1], pair[0]))[:LISTED_VALUES]
         return Profile(self.rows, self.count, unique=self.unique, top=listed)
 
-    def bin_counts(self, binned: Sequence[int]) -> list[int]:
-        return [*binned, self.count - sum(binned), self.rows - self.count]
-
     def by_place(self, bins: int) -> list[int]:
-        return self.bin_counts([self.bins[place] for place in range(1, bins + 1)])
+        return with_other_and_missing([self.bins[place] for place in range(1, bins + 1)], self.count, self.rows)
+
+    def hashed(self) -> tuple[Integers, Integers]:
+        """The hashes of `values`, and their counts."""
+        size = len(self.values)
+        return np.fromiter(map(value_hash, self.values), np.int64, size), np.fromiter(
+            self.values.values(), np.int64, size
+        )
 
 
-def summarize_categorical(plan: Plan, columns: Sequence[Measured]) -> None:
-    for batch in plan.scope.batches(columns):
-        _Batch(plan, batch).summarize()
+def summarize_categorical(job: Job, columns: Sequence[Target]) -> None:
+    for batch in job.scope.batches(columns):
+        _CategoricalBatch(job, batch).summarize()
 
 
-class _Batch:
-    def __init__(self, plan: Plan, columns: Sequence[Measured]) -> None:
-        self._plan, self._scope, self._columns = plan, plan.scope, columns
+class _CategoricalBatch:
+    def __init__(self, job: Job, columns: Sequence[Target]) -> None:
+        self._job, self._scope, self._columns = job, job.scope, columns
         self._is_number = [column.holds("number") for column in columns]
-        self._counted: defaultdict[Key, Counted] = defaultdict(Counted)
+        self._counted: defaultdict[Key, SideCounts] = defaultdict(SideCounts)
+        self._sketches: list[list[CategorySketch]] = [[] for _ in columns]
+        self._names: list[dict[int, str]] = [{} for _ in columns]
 
     def summarize(self) -> None:
         def query(scan: Scan) -> str:
@@ -98,26 +109,29 @@ class _Batch:
                     counted.values[self._spelt(column, value)] += rows
         for some in self._fitting():
             self._fetch_values([key for key in self._keys(some) if self._needs_values(key)], some)
-            for part, at in some:
-                self._fill(part, at)
+            for group, at in some:
+                self._fill(group, at)
             for key in self._keys(some):
                 self._counted.pop(key, None)
+        for at, column in enumerate(self._columns):
+            self._job.assembly.sketch_categories(column.name, self._sketches[at], self._names[at])
 
     def _spelt(self, column: int, value: str) -> str:
         return respelled(value) if self._is_number[column] else value
 
-    def _keys(self, some: Sequence[tuple[Part, int]]) -> list[Key]:
-        return [(part.number, at, side) for part, at in some for side in (CURRENT, BASELINE)]
+    def _keys(self, some: Sequence[tuple[int, int]]) -> list[Key]:
+        return [(group, at, side) for group, at in some for side in (CURRENT, BASELINE)]
 
     def _needs_values(self, key: Key) -> bool:
         """Whether values past the listed ones are needed, to be hashed for the store or matched here."""
-        kept = {"current": CURRENT, "baseline": BASELINE, None: None}[self._scope.request.keep]
-        return self._counted[key].unique > LISTED_VALUES and (self._scope.is_apart or key[2] == kept)
+        request = self._scope.request
+        is_stored = request.to_store == ("current", "baseline")[key[2]] or (request.sketch and key[2] == CURRENT)
+        return self._counted[key].unique > LISTED_VALUES and (self._scope.is_apart or is_stored)
 
-    def _fitting(self) -> Iterator[list[tuple[Part, int]]]:
-        some: list[tuple[Part, int]] = []
+    def _fitting(self) -> Iterator[list[tuple[int, int]]]:
+        some: list[tuple[int, int]] = []
         size = 0
-        for series in ((part, at) for at in range(len(self._columns)) for part in self._plan.parts):
+        for series in ((group, at) for at in range(len(self._columns)) for group in self._job.parts):
             needed = filter(self._needs_values, self._keys([series]))
             own = sum(min(self._counted[key].unique, MOST_FETCHED) for key in needed)
             if size and size + own > MOST_FETCHED:
@@ -127,7 +141,7 @@ class _Batch:
             size += own
         yield some
 
-    def _fetch_values(self, keys: Sequence[Key], some: Sequence[tuple[Part, int]]) -> None:
+    def _fetch_values(self, keys: Sequence[Key], some: Sequence[tuple[int, int]]) -> None:
         if not keys:
             return
         unique = {key: self._counted[key].unique for key in keys}
@@ -135,8 +149,8 @@ class _Batch:
         places = sorted({at for _, at, _ in keys})
         binned = {
             value
-            for part, at in some
-            if thinning.get((part.number, at, CURRENT), 1) > 1 and (bins := self._baseline(part, at).bins)
+            for group, at in some
+            if thinning.get((group, at, CURRENT), 1) > 1 and (bins := self._baseline(group, at).bins)
             for value in bins.values or ()
         }
 
@@ -164,53 +178,45 @@ class _Batch:
             count = counted.values.total() if thinning[key] == 1 else max(counted.count, counted.values.total())
             counted.rows, counted.count = counted.rows - counted.count + count, count
 
-    def _baseline(self, part: Part, at: int) -> Reference:
-        return part.stored_column(self._columns[at].name) or self._reference(part, at, BASELINE)
+    def _baseline(self, group: int, at: int) -> ColumnBaseline:
+        return self._job.parts[group].stored_column(self._columns[at].name) or self._as_baseline(group, at, BASELINE)
 
-    def _reference(self, part: Part, at: int, side: int) -> Reference:
-        counted = self._counted[part.number, at, side]
-        periods = [self._counted[part.number, at, one] for one in (part.periods if side == BASELINE else ())]
-        profile = counted.profile(top=True)
-        if not counted.rows:
-            return Reference(profile, history=[Profile(0, 0, unique=0) for _ in periods])
-        binned = profile.top[:CATEGORY_BINS]
-        profile.bin_counts = counted.bin_counts([rows for _, rows in binned])
-        reference = Reference(profile, Bins(values=[value for value, _ in binned]))
-        reference.history = [
+    def _as_baseline(self, group: int, at: int, side: int) -> ColumnBaseline:
+        counted, sides = self._counted[group, at, side], period_sides(self._job.parts[group])
+        periods = [self._counted[group, at, one] for one in sides if side == BASELINE]
+        baseline = binned_baseline(counted.profile())
+        if not baseline.bins:
+            baseline.history = [Profile(0, 0, unique=0) for _ in periods]
+            return baseline
+        binned = baseline.bins.values or []
+        baseline.history = [
             Profile(one.rows, one.count, one.by_place(len(binned)), unique=one.unique, unseen=one.unseen)
             for one in periods
         ]
-        if self._scope.request.keep or self._scope.is_apart:
-            reference.bin_hashes = [value_hash(value) for value, _ in binned]
-            reference.hashes = [] if counted.drawn is not None else sorted(map(value_hash, counted.values))
-        return reference
+        if self._scope.request.to_store or self._scope.is_apart:
+            baseline.bin_hashes = list(map(value_hash, binned))
+            baseline.hashes = [] if counted.drawn is not None else sorted(map(value_hash, counted.values))
+        return baseline
 
-    def _fill(self, part: Part, at: int) -> None:
-        counted, reference = self._counted[part.number, at, CURRENT], self._baseline(part, at)
-        profile, own = counted.profile(top=True), partial(self._reference, part, at, CURRENT)
-        summary = part.add(self._columns[at], "categorical", profile, reference, own)
-        if reference.bins and self._scope.is_apart:
-            if not _match(counted, profile, reference):
+    def _fill(self, group: int, at: int) -> None:
+        part, column = self._job.parts[group], self._columns[at]
+        counted, baseline = self._counted[group, at, CURRENT], self._baseline(group, at)
+        profile, own = counted.profile(), partial(self._as_baseline, group, at, CURRENT)
+        summary = part.add_column(column.name, "categorical", column.role, profile, baseline, own)
+        if self._scope.is_apart or part.request.sketch:
+            hashes, counts = counted.hashed()
+        if baseline.bins and self._scope.is_apart:
+            is_drawn = None if counted.drawn is None else np.array([one in counted.drawn for one in counted.values])
+            if not count_against_hashes(profile, hashes, counts, baseline, is_drawn):
                 summary.approximate.add("unseen_share")
-        elif reference.bins:
-            profile.bin_counts, profile.unseen = counted.by_place(len(reference.bins.values or ())), counted.unseen
-        if part.keep:
-            del part.keeping.columns[summary.name].hashes[MOST_HASHES:]
-
-
-def _match(counted: Counted, profile: Profile, reference: Reference) -> bool:
-    """Count the current side against a baseline's hashes, and say whether `unseen` is exact."""
-    by_hash = {value_hash(value): rows for value, rows in counted.values.items()}
-    profile.bin_counts = counted.bin_counts([by_hash.get(one, 0) for one in reference.bin_hashes])
-    binned, known = set(reference.bin_hashes), set(reference.hashes)
-    is_cut = len(known | binned) < (reference.profile.unique or 0)
-    if is_cut and not known:
-        return False
-    drawn = by_hash if counted.drawn is None else {value_hash(value): rows for value, rows in counted.drawn.items()}
-    # Of the values that have no bin, only those that hash below the cut can be looked up.
-    sampled = {
-        one: rows for one, rows in drawn.items() if one not in binned and not (is_cut and one > reference.hashes[-1])
-    }
-    share = sum(rows for one, rows in sampled.items() if one not in known) / max(sum(sampled.values()), 1)
-    profile.unseen = round(share * profile.bin_counts[-2])
-    return not is_cut and counted.drawn is None
+        elif baseline.bins:
+            profile.bin_counts, profile.unseen = counted.by_place(len(baseline.bins.values or ())), counted.unseen
+        if part.request.to_store:
+            del part.to_store.columns[column.name].hashes[MOST_HASHES:]
+        if part.request.sketch:
+            # Values that the warehouse's own hash has drawn are no sample by ours.
+            limit = EVERY_HASH if counted.drawn is None else NO_HASH
+            self._sketches[at].append(
+                CategorySketch(counted.rows, counted.count, counted.unique, hashes, counts, limit)
+            )
+            self._names[at].update(zip(hashes.tolist(), counted.values, strict=True))

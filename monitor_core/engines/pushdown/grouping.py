@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from monitor_core.config.columns import Segmentation
 from monitor_core.engines.base import MOST_MODELS
-from monitor_core.engines.groups import pooled_note, too_many_models
+from monitor_core.engines.groups import condition_segment, pooled_note, pooled_segment, reported_groups, too_many_models
 from monitor_core.engines.pushdown.scope import Scan, Scope, among
 from monitor_core.engines.pushdown.values import dialect_of, respelled, text
-from monitor_core.summary.groups import POOLED, Group, Segment, model_name
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
+from monitor_core.summary.groups import Group, Segment, model_name
 
 Key = tuple[str | None, ...]
 
@@ -112,7 +113,7 @@ def find_keys(scope: Scope, wanted: Sequence[Keys]) -> None:
         wanted[part].add(tuple(written), rows, found)
 
 
-class Grouping:
+class SqlGrouping:
     """A group's number is its model's place times the number of segments, plus its segment's place."""
 
     def __init__(self, scope: Scope, also: Sequence[Keys]) -> None:
@@ -139,14 +140,14 @@ class Grouping:
         first, pooled = len(self.segments), None
         if segmentation.name:
             self._codes[segmentation] = {}, first
-            self.segments.append((("name", segmentation.name),))
+            self.segments.append(condition_segment(segmentation))
             return
         largest = keys.largest(most)
         self.segments += (tuple(zip(segmentation.columns, key, strict=True)) for key in largest)
         if keys.distinct > most:
             self.notes.append(pooled_note(segmentation, keys.distinct - most, most))
             pooled = len(self.segments)
-            self.segments.append(tuple((name, POOLED) for name in segmentation.columns))
+            self.segments.append(pooled_segment(segmentation))
         self._codes[segmentation] = {key: first + at for at, key in enumerate(largest)}, pooled
 
     def sql(self, log: Log) -> list[str]:
@@ -165,29 +166,12 @@ class Grouping:
 
     def groups(self, current: Counter[int], baseline: Counter[int]) -> dict[Group, int]:
         """The groups to report, given their rows: each model whole, then its segments."""
-        request = self._scope.request
         every = [Group(model, segment) for model in self.models for segment in self.segments]
         numbers = {group: number for number, group in enumerate(every)}
-        shared = request.table is not None and not request.table.model
-        found = [
-            group
-            for group, number in numbers.items()
-            if not group.segment and (group.model is None or current[number] or (baseline[number] and not shared))
-        ]
-        pooling = {one.columns for one, (_, rest) in self._codes.items() if rest is not None and not one.name}
-        found += (group for group in request.kept or () if tuple(name for name, _ in group.segment) not in pooling)
-        models = {group.model for group in found or [Group()]}
-        # A condition that any row meets is reported for every model.
-        met = {group.segment for group, number in numbers.items() if current[number] or baseline[number]}
-        named = met & {(("name", one.name),) for one in self._codes}
-        found += (
-            group
-            for group, number in numbers.items()
-            if group.segment
-            and group.model in models
-            and (group.segment in named or current[number] or baseline[number])
+        sizes = {group: (current[number], baseline[number]) for group, number in numbers.items()}
+        ordered = reported_groups(
+            self._scope.request, sizes, {condition_segment(one) for one in self._codes if one.name}
         )
-        ordered = sorted(dict.fromkeys(found or [Group()]), key=lambda one: (one.model or "", bool(one.segment)))
         return {group: numbers.get(group, len(every) + 1 + at) for at, group in enumerate(ordered)}
 
 

@@ -6,11 +6,14 @@ from datetime import datetime
 
 from monitor_core.config.monitor import Monitor
 from monitor_core.engines import checksum
-from monitor_core.engines.labels import check_classes, filled_before, negative_class
+from monitor_core.engines.base import Request
+from monitor_core.engines.labels import filled_before, settle_classes
 from monitor_core.engines.pushdown.grouping import Keys
 from monitor_core.engines.pushdown.values import bound, dialect_of, finite, moment, number, second_of_day, text
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 from monitor_core.summary.classes import class_name
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.tasks.task import SeenClasses
 
 _PRODUCT = f"__x__ * {checksum.MULTIPLIER!r}e0"
 _HASHED = f"""CASE WHEN ABS(__x__) > {1 / checksum.LARGEST!r} AND ABS(__x__) < {checksum.LARGEST:e}
@@ -20,30 +23,27 @@ _INVERTED = (
 )
 
 
-class Outputs:
+class SqlOutputs:
     """Labels and predictions are floats in a regression, and otherwise the names of their classes."""
 
     def __init__(self, monitor: Monitor, logs: Sequence[Log], now: datetime) -> None:
         self._monitor = monitor
         self._now = now
-        self.is_regression = monitor.task == "regression"
+        self.is_regression = monitor.kind.predicts_numbers
         classified = () if self.is_regression else logs
         self.labels = Keys({log: [log.label] for log in classified if log.label})
         self.predictions = Keys({log: [log.prediction] for log in classified if log.prediction})
         self.scored = list(logs[0].scores)
         self._negative = ""
 
-    def settle_classes(self) -> None:
+    def settle_classes(self, request: Request) -> None:
         """To be called once the keys of the labels and predictions are found."""
-        monitor = self._monitor
         if self.is_regression:
             return
         given, predicted = (
             {class_name(value) for (value,) in keys.counts if value} - {""} for keys in (self.labels, self.predictions)
         )
-        given |= {monitor.labels.missing_means} if monitor.labels.missing_means else set()
-        check_classes(monitor.task, given, predicted, set(self.scored), monitor.positive)
-        self._negative = negative_class(str(monitor.positive), given | predicted)
+        _, self._negative = settle_classes(self._monitor, SeenClasses(given, predicted, set(self.scored)), [request])
 
     def label(self, log: Log) -> str:
         dialect, meaning = dialect_of(log), self._monitor.labels.missing_means
@@ -69,18 +69,18 @@ class Outputs:
             f"CASE WHEN {self._given(log)} IS NOT NULL{f' OR ({self.filled(log)})' if fills else ''} THEN 1 ELSE 0 END"
         )
 
-    def mark(self, log: Log) -> str:
-        """Each row's term of the checksum. For a classifier it still lacks the weight of its classes."""
-        if not (log.label and log.is_source):
+    def weight(self, log: Log) -> str:
+        """Each row's weight in the checksums. For a classifier they also take the weight of its classes."""
+        if not log.is_source:
             return "0"
-        dialect, output = (
-            dialect_of(log),
-            log.prediction if self.is_regression else next(iter(log.scores.values()), None),
-        )
-        weight = f"(1 + {dialect.sql(_HASHED, x=number(log, output)) if output else 0} + {second_of_day(log)})"
-        if not self.is_regression:
-            return weight
-        return f"{weight} * (1 + {dialect.sql(_HASHED, x=dialect.sql(_INVERTED, x=self.label(log)))})"
+        output = log.prediction if self.is_regression else next(iter(log.scores.values()), None)
+        return f"(1 + {dialect_of(log).sql(_HASHED, x=number(log, output)) if output else 0} + {second_of_day(log)})"
+
+    def label_weight(self, log: Log) -> str:
+        if not (log.label and self.is_regression):
+            return "1" if log.label else "0"
+        dialect = dialect_of(log)
+        return f"(1 + {dialect.sql(_HASHED, x=dialect.sql(_INVERTED, x=self.label(log)))})"
 
     def prediction(self, log: Log) -> str:
         if self.is_regression:
@@ -89,7 +89,7 @@ class Outputs:
             return self._class(log, log.prediction, self.predictions)
         dialect, monitor = dialect_of(log), self._monitor
         scores = {dialect.text(name): number(log, one) for name, one in log.scores.items()}
-        if monitor.task == "binary":
+        if monitor.kind.has_two_classes:
             ((positive, score),) = scores.items()
             threshold, negative = dialect.double(monitor.threshold), dialect.text(self._negative)
             reaches = ">=" if monitor.score_sign > 0 else "<="

@@ -1,20 +1,22 @@
 """Order statistics. The warehouse sorts each column's distinct values, and returns the few at the wanted ranks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Column, Scan, Scope, rows_of
+from monitor_core.arrays import Floats, Integers, to_numpy
+from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Scan, Scope, SqlColumn, rows_of
 from monitor_core.engines.pushdown.values import draw
-from monitor_core.summary.bins import interpolate, rank_of
-from monitor_core.warehouse.arrays import Floats, Integers, to_numpy
-from monitor_core.warehouse.base import LARGEST
+from monitor_core.sources.base import LARGEST
+from monitor_core.summary.quantiles import GRID_STEPS, Quantiles, grid_ranks
 
 MOST_SORTED = 1_000_000
 """Past this many values on one side, a distributed engine ranks a sample, since it would sort them on one worker."""
 SAMPLED = 250_000
+_MOST_KNOTS = 2_000_000
+"""From one query."""
 
 Series = tuple[int, int, int]
 """A group, a column's place, and a side."""
@@ -49,20 +51,24 @@ class Ranked:
     values: Floats = field(default_factory=lambda: np.zeros(0))
     reached: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     count: int = 0
+    times: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    """How often each value occurs."""
     sampled: bool = False
     whole: bool = True
     """Whether every distinct value is here."""
     distances: tuple[float, float] | None = None
     """From the baseline: the largest gap between the cumulative distributions, and the area between them."""
 
-    def at(self, indices: Sequence[int] | Integers) -> list[float]:
-        found: list[float] = self.values[self.reached.searchsorted(indices, "right")].tolist()
+    def at(self, ranks: Sequence[int] | Integers) -> list[float]:
+        found: list[float] = self.values[self.reached.searchsorted(ranks, "right")].tolist()
         return found
 
-    def quantiles(self, steps: Iterable[int], of: int) -> list[float]:
-        ranks = [rank_of(self.count, step, of) for step in steps]
-        low, high = self.at([at for at, _ in ranks]), self.at([at + bool(past) for at, past in ranks])
-        return [interpolate(one, other, past, of) for one, other, (_, past) in zip(low, high, ranks, strict=True)]
+    def grid(self, count: int) -> Quantiles:
+        """Its sketch, if that was wanted. A sample's ranks are scaled up to the `count` that it was drawn from."""
+        places = np.unique(self.reached.searchsorted(grid_ranks(self.count), "right"))
+        reached, scale = self.reached[places], count / max(self.count, 1)
+        below, upto = np.rint((reached - self.times[places]) * scale), np.rint(reached * scale)
+        return Quantiles(self.values[places], below, upto)
 
     def distances_from(self, baseline: "Ranked") -> tuple[float, float]:
         points = np.union1d(self.values, baseline.values)
@@ -83,6 +89,8 @@ class Wanted:
     percentiles: tuple[int, ...] = ()
     grids: tuple[int, ...] = ()
     """Numbers of equal shares whose middle values are wanted."""
+    sketch: bool = False
+    """Whether to fetch the window's values at `grid_ranks`."""
 
     def sql(self, at: int) -> str:
         """Whether a value that occurs `n` times, up to rank `u` of `t`, is wanted."""
@@ -92,6 +100,11 @@ class Wanted:
         # The one test that comes first spares nearly every value the others.
         terms += [f"({near_step(at, 100)} AND ({' OR '.join(points)}))"] if points else []
         terms += (f"MOD({u} * {2 * grid} - 1 + {t}, GREATEST(2 * {t}, 1)) < {n} * {2 * grid}" for grid in self.grids)
+        if self.sketch and at == 0:
+            # Where both sides are sorted together, the window's counts come first, and its lane is everyone's.
+            terms.append(
+                f"(lane = {CURRENT} AND MOD({u} * {GRID_STEPS} - 1, GREATEST({t} - 1, 1)) < {n} * {GRID_STEPS})"
+            )
         return f"({n} > 0 AND ({' OR '.join(terms)}))"
 
 
@@ -106,9 +119,14 @@ def running(at: int) -> str:
     return f"n{at}, CAST({so_far} AS BIGINT) AS u{at}, CAST(SUM(n{at}) OVER ({SERIES}) AS BIGINT) AS t{at}"
 
 
+def columns_at_once(scope: Scope, groups: int) -> int | None:
+    """How many can be ranked in one query, if their sketches limit that."""
+    return _MOST_KNOTS // (GRID_STEPS * groups) if scope.request.sketch else None
+
+
 def find_ranks(
     scope: Scope,
-    columns: Sequence[Column],
+    columns: Sequence[SqlColumn],
     wanted: Wanted,
     *,
     most_rows: int,
@@ -121,7 +139,9 @@ def find_ranks(
     for scan in scope.scans:
         dialect = scan.dialect
         is_large = most_rows > MOST_SORTED and not dialect.always_exact
-        rates = _rates(scan, columns, periods=periods) if is_large else {}
+        # A sketch has a bound on its rank error to keep, and so takes the largest sample.
+        size = MOST_SORTED if wanted.sketch else SAMPLED
+        rates = _rates(scan, columns, size, periods=periods) if is_large else {}
         rows = _sample(scan, columns, rates, periods=periods)
         if centres:
             table = dialect.table(("cg", "cside", "centre"), [(*key, centre) for key, centre in centres.items()])
@@ -136,7 +156,7 @@ def find_ranks(
 
 def _template(wanted: Wanted, *, distances: bool) -> str:
     """For distances both sides are sorted together, and otherwise each in a lane of its own."""
-    if not (distances or wanted.grids):
+    if not (distances or wanted.grids or wanted.sketch):
         return _NUMBERED.format(wanted=wanted.sql(0))
     if not distances:
         parts = {"picked": "n0, u0, t0", "distances": "", "running": running(0), "counts": "COUNT(*) AS n0"}
@@ -168,13 +188,15 @@ def _read(table: pa.Table, *, distances: bool) -> dict[Series, Ranked]:
             times, reached, total = (array[start:stop] for array in counts[3 * at : 3 * at + 3])
             if count := int(total[0]):
                 own = times > 0
-                ranked = Ranked(values[start:stop][own], reached[own], count, whole=bool(times.sum() == count))
+                ranked = Ranked(
+                    values[start:stop][own], reached[own], count, times[own], whole=bool(times.sum() == count)
+                )
                 ranked.distances = (float(counts[-2][start]), float(counts[-1][start])) if distances else None
                 found[int(group[start]), int(column[start]), int(lane[start]) + at] = ranked
     return found
 
 
-def _rates(scan: Scan, columns: Sequence[Column], *, periods: bool) -> dict[Series, float]:
+def _rates(scan: Scan, columns: Sequence[SqlColumn], size: int, *, periods: bool) -> dict[Series, float]:
     """The share of each series to rank. It goes by the values present, so that a sparse column keeps its accuracy."""
     names = [f"v{at}" for at in range(len(columns))]
     labels = any(column.needs_labels for column in columns)
@@ -186,7 +208,7 @@ def _rates(scan: Scan, columns: Sequence[Column], *, periods: bool) -> dict[Seri
     listed = ", ".join(f"{sql} AS n{at}" for at, sql in enumerate(counts))
     query = f"SELECT g, side, {listed} FROM __rows__ AS r GROUP BY g, side"
     return {
-        (group, at, side): SAMPLED / count if count > MOST_SORTED else 1.0
+        (group, at, side): size / count if count > MOST_SORTED else 1.0
         for group, side, *present in rows_of(
             scan.fetch(scan.dialect.sql(query, rows=scan.by_side(rows, periods=periods)))
         )
@@ -195,12 +217,12 @@ def _rates(scan: Scan, columns: Sequence[Column], *, periods: bool) -> dict[Seri
     }
 
 
-def _sample(scan: Scan, columns: Sequence[Column], rates: Mapping[Series, float], *, periods: bool) -> str:
+def _sample(scan: Scan, columns: Sequence[SqlColumn], rates: Mapping[Series, float], *, periods: bool) -> str:
     dialect = scan.dialect
     if not (thinned := [(*series, rate) for series, rate in rates.items() if rate < 1]):
         return scan.by_side(scan.long(columns), periods=periods)
     early = f"draw < {dialect.double(max(rates.values()))}"
-    rows = scan.by_side(scan.long(columns, {"draw": Column(draw)}, early), periods=periods)
+    rows = scan.by_side(scan.long(columns, {"draw": SqlColumn(draw)}, early), periods=periods)
     table = dialect.table(("rg", "rcol", "rside", "rate"), thinned)
     joined = f"{rows} AS r LEFT JOIN {table} AS s ON g = rg AND col = rcol AND side = rside"
     return f"(SELECT g, col, side, v FROM {joined} WHERE rate IS NULL OR draw < rate)"

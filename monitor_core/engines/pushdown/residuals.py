@@ -4,17 +4,20 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from monitor_core.engines.assembly import Part
 from monitor_core.engines.pushdown.numeric import HUGE
-from monitor_core.engines.pushdown.outputs import Outputs
-from monitor_core.engines.pushdown.plan import Part, Plan
-from monitor_core.engines.pushdown.ranks import Ranked, Wanted, find_ranks
-from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Column, Scan, among
+from monitor_core.engines.pushdown.outputs import SqlOutputs
+from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
+from monitor_core.engines.pushdown.ranks import Wanted, find_ranks
+from monitor_core.engines.pushdown.scope import CURRENT, FIRST_PERIOD, Scan, SqlColumn, among
 from monitor_core.engines.pushdown.values import dialect_of
-from monitor_core.summary.outcomes import CURVE_POINTS, Errors
-from monitor_core.warehouse.base import LARGEST
-from monitor_core.warehouse.log import Log
+from monitor_core.sources.base import LARGEST
+from monitor_core.sources.log import Log
+from monitor_core.summary.numeric import median, quantiles
+from monitor_core.summary.outcomes import CURVE_POINTS, MEDIAN_METRICS, Errors
+from monitor_core.summary.quantiles import Quantiles
+from monitor_core.summary.sketches import ABSOLUTE_ERRORS, ERRORS
 
-_BY_RANK = {"median_absolute_error", "mad"}
 _HELD = f"CASE WHEN ABS(__x__) <= {HUGE} THEN __x__ WHEN ABS(__x__) <= {LARGEST} THEN SIGN(__x__) * {HUGE} END"
 _MOMENTS = """
 SELECT g, side, COUNT(*) AS n, MIN(e) AS e_low, MAX(e) AS e_high, AVG(e) AS e_mean, VAR_POP(e - e_centre) AS e_var,
@@ -27,22 +30,26 @@ FROM (SELECT g, side, y, p, p - y AS e FROM __rows__ AS r WHERE p - y IS NOT NUL
 JOIN __centres__ AS c ON g = cg AND side = cside GROUP BY g, side"""
 
 
-def summarize_errors(plan: Plan, outputs: Outputs) -> None:
+def summarize_errors(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quantiles]]:
+    """Gives each group's distributions, if the window is sketched."""
+
     def held(output: Callable[[Log], str], log: Log) -> str:
         return dialect_of(log).sql(_HELD, x=output(log))
 
-    def column(template: str) -> Column:
-        return Column(lambda log: template.format(prediction(log), label(log)), True, plan.waiting)
+    def column(template: str) -> SqlColumn:
+        return SqlColumn(lambda log: template.format(prediction(log), label(log)), True, job.waiting)
 
     label, prediction = partial(held, outputs.label), partial(held, outputs.prediction)
-    error, rank = column("({} - {})"), partial(find_ranks, plan.scope, most_rows=plan.most_rows, periods=True)
-    ranked = rank([error, column("ABS({} - {})")], Wanted(frozenset({CURVE_POINTS - 1})))
-    medians = {(group, side): _median(one) for (group, at, side), one in ranked.items() if at == 0}
+    error, rank = column("({} - {})"), partial(find_ranks, job.scope, most_rows=job.most_rows, periods=True)
+    ranked = rank(
+        [error, column("ABS({} - {})")], Wanted(frozenset({CURVE_POINTS - 1}), sketch=job.scope.request.sketch)
+    )
+    medians = {(group, side): median(one) for (group, at, side), one in ranked.items() if at == 0}
     deviations = rank([error], Wanted(frozenset({2})), centres=medians)
 
-    parts = {part.number: part for part in plan.parts}
+    parts, distributions = job.parts, {}
     centres = {
-        key: (median, _label_centre(plan, parts[key[0]], key[1])) for key, median in medians.items() if key[0] in parts
+        key: (middle, _label_centre(job, parts[key[0]], key[1])) for key, middle in medians.items() if key[0] in parts
     }
 
     def query(scan: Scan) -> str:
@@ -51,19 +58,19 @@ def summarize_errors(plan: Plan, outputs: Outputs) -> None:
         return scan.dialect.sql(
             _MOMENTS,
             rows=scan.by_side(rows, periods=True),
-            waiting=f"({among('b', plan.waiting)})",
+            waiting=f"({among('b', job.waiting)})",
             centres=scan.dialect.table(("cg", "cside", "e_centre", "y_centre"), table),
         )
 
-    for group, side, count, *moments in plan.scope.ask(query):
+    for group, side, count, *moments in job.scope.ask(query):
         e_low, e_high, mean, e_var, y_low, y_high, y_mean, y_var, p_low, p_high, p_var, covariance, *sums = moments
         series = ranked.get((group, 0, side)), ranked.get((group, 1, side)), deviations.get((group, 0, side))
         signed, absolute, deviation = series
-        if not (signed and absolute and deviation and (result := parts[group].outcomes().get(side))):
+        if not (signed and absolute and deviation and (result := outcomes_by_side(parts[group]).get(side))):
             continue
         if max(map(abs, (y_low, y_high, p_low, p_high))) >= HUGE:
             mean = e_var = y_mean = y_var = p_var = covariance = sums[0] = sums[1] = sums[3] = math.nan
-        steps = range(CURVE_POINTS if side < FIRST_PERIOD else 0)
+        steps, centre = range(CURVE_POINTS if side < FIRST_PERIOD else 0), centres[group, side][1]
         # A constant's sum would round, and leave it a tiny spread.
         result.errors = Errors(
             count,
@@ -73,23 +80,23 @@ def summarize_errors(plan: Plan, outputs: Outputs) -> None:
             relative=sums[1],
             nonzero_labels=sums[2],
             absolute_labels=sums[3],
-            label_mean=y_low if y_low == y_high else centres[group, side][1] + y_mean,
+            label_mean=y_low if y_low == y_high else centre + y_mean,
             label_spread=0.0 if y_low == y_high else count * y_var,
             prediction_spread=0.0 if p_low == p_high else count * p_var,
             co_spread=0.0 if y_low == y_high or p_low == p_high else count * covariance,
-            median_absolute=_median(absolute),
-            median_deviation=_median(deviation),
-            quantiles=signed.quantiles(steps, CURVE_POINTS - 1),
-            absolute_quantiles=absolute.quantiles(steps, CURVE_POINTS - 1),
+            median_absolute=median(absolute),
+            median_deviation=median(deviation),
+            quantiles=quantiles(signed, steps, CURVE_POINTS - 1),
+            absolute_quantiles=quantiles(absolute, steps, CURVE_POINTS - 1),
+            label_offset=0.0 if y_low == y_high else centre - (centre + y_mean) + y_mean,
         )
-        result.approximate |= _BY_RANK if signed.sampled else set()
+        result.approximate |= MEDIAN_METRICS if signed.sampled else set()
+        if job.scope.request.sketch and side == CURRENT:
+            distributions[group] = {ERRORS: signed.grid(count), ABSOLUTE_ERRORS: absolute.grid(count)}
+    return distributions
 
 
-def _median(ranked: Ranked) -> float:
-    return ranked.quantiles([1], 2)[0]
-
-
-def _label_centre(plan: Plan, part: Part, side: int) -> float:
-    column = part.summary.columns[str(plan.monitor.label_column)]
+def _label_centre(job: Job, part: Part, side: int) -> float:
+    column = part.summary.columns[str(job.monitor.label_column)]
     mean = [column.current, column.baseline, *column.history][side].mean or 0.0
     return mean if abs(mean) <= HUGE else 0.0

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from monitor_core.arrays import Integers, take, to_numpy
 from monitor_core.engines.base import as_frame
 from monitor_core.engines.functions import Functions
 from monitor_core.engines.local.frames import plain_table
-from monitor_core.engines.pushdown.outputs import Outputs
-from monitor_core.engines.pushdown.plan import Plan
+from monitor_core.engines.pushdown.outputs import SqlOutputs
+from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, TABLE, Scope, among
 from monitor_core.engines.pushdown.values import dialect_of, draw, number
-from monitor_core.warehouse.arrays import Integers, take, to_numpy
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
 
 MOST_SAMPLED = 200_000
 """Rows on each side for Python metrics."""
@@ -32,7 +33,7 @@ class Drawn(NamedTuple):
 
 def draw_rows(
     scope: Scope,
-    outputs: Outputs,
+    outputs: SqlOutputs,
     log: Log,
     buckets: Sequence[int],
     limit: int | None,
@@ -53,7 +54,7 @@ def draw_rows(
     return Drawn(table, found, groups)
 
 
-def _filled(log: Log, field: Field, outputs: Outputs) -> str:
+def _filled(log: Log, field: Field, outputs: SqlOutputs) -> str:
     if field != log.label or (meaning := log.monitor.labels.missing_means) is None:
         return field.sql
     dialect, is_text = dialect_of(log), field.values == "text"
@@ -63,17 +64,17 @@ def _filled(log: Log, field: Field, outputs: Outputs) -> str:
     return f"CASE WHEN {outputs.filled(log)} THEN {filler} ELSE {given} END"
 
 
-def call_functions(plan: Plan, outputs: Outputs, functions: Functions) -> None:
-    scope, monitor = plan.scope, plan.monitor
-    for main in (CURRENT, BASELINE) if scope.request.kept is None else (CURRENT,):
-        buckets = [one for one in scope.sides[main] if one not in plan.waiting]
+def call_functions(job: Job, outputs: SqlOutputs, functions: Functions) -> None:
+    scope, monitor = job.scope, job.monitor
+    for main in (CURRENT, BASELINE) if scope.request.stored is None else (CURRENT,):
+        buckets = [one for one in scope.sides[main] if one not in job.waiting]
         log = scope.logs[-1 if TABLE in buckets else 0]
         limit = min(MOST_SAMPLED, max(monitor.memory_bytes // (_COPIES * log.row_bytes(log.everything())), 1))
         drawn = draw_rows(scope, outputs, log, buckets, limit)
         frame = as_frame(drawn.table, monitor)
-        for part in plan.parts:
-            inside = np.logical_or.reduce([groups == part.number for groups in drawn.groups])
-            for side, outcomes in part.outcomes().items():
+        for group, part in job.parts.items():
+            inside = np.logical_or.reduce([groups == group for groups in drawn.groups])
+            for side, outcomes in outcomes_by_side(part).items():
                 if min(side, BASELINE) == main and (side == main or functions.need_history):
                     rows = frame[inside & np.isin(drawn.buckets, scope.sides[side])]
                     outcomes.functions = functions.apply(rows)

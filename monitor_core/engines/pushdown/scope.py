@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from monitor_core.engines.base import Request
-from monitor_core.engines.pushdown.dialects import Dialect
 from monitor_core.engines.pushdown.values import bucket, dialect_of
-from monitor_core.warehouse.base import Warehouse
-from monitor_core.warehouse.log import Log
+from monitor_core.sources.base import Warehouse
+from monitor_core.sources.dialects import Dialect
+from monitor_core.sources.log import Log
 from monitor_core.windows import Window
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Buckets:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SqlColumn:
     """Something to measure in each log."""
 
     sql: Callable[[Log], str]
@@ -60,7 +60,7 @@ class Scope:
 
     def __post_init__(self) -> None:
         request = self.request
-        self.periods = [*request.periods, request.window]
+        self.periods = request.read
         self.buckets = Buckets(self.source, self.periods)
         periods = [list(self.buckets.of(period)) for period in request.periods]
         baseline = [TABLE] if request.table else [one for period in periods for one in period]
@@ -72,7 +72,7 @@ class Scope:
     @property
     def is_apart(self) -> bool:
         """Whether the baseline's rows are out of reach of the queries that see the window's."""
-        return self.request.kept is not None or len(self.scans) > 1
+        return self.request.stored is not None or len(self.scans) > 1
 
     def bucket_of(self, log: Log) -> str:
         return self.buckets.sql if log.is_source else str(TABLE)
@@ -81,9 +81,10 @@ class Scope:
         """The rows of a query in each warehouse. No side is in two of them."""
         return [row for scan in self.scans for row in rows_of(scan.fetch(query(scan)))]
 
-    def batches(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+    def batches(self, items: Sequence[T], most: int | None = None) -> Iterator[Sequence[T]]:
         """As many columns at a time as one query can take."""
         size = min(scan.dialect.most_columns for scan in self.scans)
+        size = size if most is None else max(min(size, most), 1)
         return (items[start : start + size] for start in range(0, len(items), size))
 
 
@@ -111,7 +112,7 @@ class Scan:
             parts.append(f"SELECT {', '.join(['b', 'g', *names])} FROM {spread} AS r WHERE g IS NOT NULL")
         return f"({' UNION ALL '.join(parts)})"
 
-    def long(self, columns: Sequence[Column], beside: Mapping[str, Column] | None = None, where: str = "") -> str:
+    def long(self, columns: Sequence[SqlColumn], beside: Mapping[str, SqlColumn] | None = None, where: str = "") -> str:
         """`b`, `g`, and the value `v` of each column `col`, with others beside it. `where` sees only those others."""
         beside = beside or {}
         names = [f"v{at}" for at in range(len(columns))]

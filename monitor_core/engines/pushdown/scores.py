@@ -8,15 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor_core.engines.pushdown import ranks
-from monitor_core.engines.pushdown.outputs import Outputs
-from monitor_core.engines.pushdown.plan import Plan
-from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Column, Scan
-from monitor_core.engines.pushdown.values import number
-from monitor_core.summary.outcomes import CALIBRATION_BINS, CURVE_POINTS, PROBABILITY_FLOOR, ROUNDING, Scores
-from monitor_core.warehouse.base import LARGEST
-from monitor_core.warehouse.log import Log
+from monitor_core.engines.pushdown.outputs import SqlOutputs
+from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
+from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Scan, SqlColumn
+from monitor_core.engines.pushdown.values import dialect_of, number
+from monitor_core.sources.base import LARGEST
+from monitor_core.sources.log import Log
+from monitor_core.summary.outcomes import (
+    CALIBRATION_BINS,
+    CURVE_POINTS,
+    PROBABILITY_FLOOR,
+    RANKING_METRICS,
+    ROUNDING,
+    Scores,
+)
+from monitor_core.summary.quantiles import Quantiles
+from monitor_core.summary.roc import curve_ranks
+from monitor_core.summary.sketches import score_key
 
-_BY_RANK = {"rocauc", "modelgini", "average_precision"}
 _CURVE_SIDE = CURVE_POINTS // 2
 _EDGES = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1].tolist()
 _BIN = f"CASE {' '.join(f'WHEN p <= {edge!r}e0 THEN {at}' for at, edge in enumerate(_EDGES))} ELSE {len(_EDGES)} END"
@@ -73,22 +82,23 @@ class _Piece(NamedTuple):
     merged: int
 
 
-def summarize_scores(plan: Plan, outputs: Outputs) -> None:
-    monitor, outcomes = plan.monitor, {part.number: part.outcomes() for part in plan.parts}
+def summarize_scores(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quantiles]]:
+    """Gives each group's distributions, if the window is sketched."""
+    monitor, outcomes = job.monitor, {group: outcomes_by_side(part) for group, part in job.parts.items()}
     places = [str(at) for at in range(len(outputs.scored))]
-    own = Column(lambda log: outputs.by_label(log, places, "-1"), needs_labels=True)
+    own = SqlColumn(lambda log: outputs.by_label(log, places, "-1"), needs_labels=True)
 
     def query(names: Sequence[str], scan: Scan) -> str:
-        columns = [Column(partial(_score, name), skipped=plan.waiting) for name in names]
+        columns = [SqlColumn(partial(_score, name), skipped=job.waiting) for name in names]
         rows = scan.by_side(scan.long(columns, {"own": own}, "own IS NOT NULL"), periods=True)
-        is_large = plan.most_rows > ranks.MOST_SORTED and not scan.dialect.always_exact
+        is_large = job.most_rows > ranks.MOST_SORTED and not scan.dialect.always_exact
         first, offset = outputs.scored.index(names[0]), int(monitor.score_sign < 0)
         template = _SCORES.format(cell=_COARSE if is_large else "v", first=first, offset=offset)
         return scan.dialect.sql(template, rows=rows)
 
-    for names in plan.scope.batches(outputs.scored):
+    for names in job.scope.batches(outputs.scored):
         found: defaultdict[tuple[int, int, int], list[_Piece]] = defaultdict(list)
-        for group, column, side, *piece in plan.scope.ask(partial(query, names)):
+        for group, column, side, *piece in job.scope.ask(partial(query, names)):
             found[group, column, side].append(_Piece(*piece))
         for (group, column, side), pieces in sorted(found.items()):
             if result := outcomes.get(group, {}).get(side):
@@ -96,7 +106,26 @@ def summarize_scores(plan: Plan, outputs: Outputs) -> None:
                 result.scores[names[column]] = _scores(
                     pieces, curves=side < FIRST_PERIOD, precision=precision, sign=monitor.score_sign
                 )
-                result.approximate |= _BY_RANK if any(piece.merged for piece in pieces) else set()
+                result.approximate |= RANKING_METRICS if any(piece.merged for piece in pieces) else set()
+    return _distributions(job, outputs) if job.scope.request.sketch else {}
+
+
+def _distributions(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quantiles]]:
+    def among_labels(name: str, is_positive: bool, log: Log) -> str:
+        test = f"{outputs.label(log)} {'=' if is_positive else '<>'} {dialect_of(log).text(name)}"
+        return f"CASE WHEN {test} THEN {_score(name, log)} END"
+
+    found: defaultdict[int, dict[str, Quantiles]] = defaultdict(dict)
+    sides = [(name, is_positive) for name in outputs.scored for is_positive in (True, False)]
+    for some in job.scope.batches(sides, ranks.columns_at_once(job.scope, len(job.parts))):
+        columns = [SqlColumn(partial(among_labels, *side), needs_labels=True) for side in some]
+        ranked = ranks.find_ranks(job.scope, columns, ranks.Wanted(sketch=True), most_rows=job.most_rows)
+        for (group, at, _), one in ranked.items():
+            name, is_positive = some[at]
+            if group in job.parts and (scores := job.parts[group].summary.current.scores.get(name)):
+                count = scores.positives if is_positive else scores.negatives
+                found[group][score_key(name, positive=is_positive)] = one.grid(count)
+    return found
 
 
 def _score(name: str, log: Log) -> str:
@@ -130,7 +159,7 @@ def _roc(points: Sequence[_Piece], scores: Scores) -> list[tuple[float, int, int
             (scores.positives, [one.positives_reached for one in points]),
         ]
         chosen = [
-            np.searchsorted(reached, np.linspace(0, count - 1, _CURVE_SIDE).astype(int), "right")
+            np.searchsorted(reached, curve_ranks(count, scores.positives + scores.negatives), "right")
             for count, reached in sides
             if count
         ]

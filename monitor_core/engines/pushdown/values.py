@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from monitor_core.engines.checksum import DAY_SECONDS
 from monitor_core.engines.local.values import NUMBER, categories
-from monitor_core.engines.pushdown.dialects import DIALECTS, Dialect
 from monitor_core.errors import ConfigError
-from monitor_core.warehouse.base import LARGEST, NO_VALUE
-from monitor_core.warehouse.log import Field, Log
+from monitor_core.sources.base import LARGEST, NO_VALUE
+from monitor_core.sources.dialects import DIALECTS, Dialect
+from monitor_core.sources.log import Log
+from monitor_core.sources.table import Field
+from monitor_core.sources.timestamps import bucket_sql
 
 _WRITTEN_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)", re.IGNORECASE)
 
@@ -87,14 +89,14 @@ def draw(log: Log) -> str:
 
 
 def can_read_times(log: Log) -> bool:
-    is_text = log.timestamps is not None and log.timestamps.encoding in ("iso", "pattern")
+    is_text = log.timestamps is not None and log.timestamps.is_text
     return not is_text or dialect_of(log).iso_time is not None
 
 
 def moment(log: Log) -> str:
     """Each row's time, in a form that compares with `bound`. Text that is no time gives null."""
     stamps, dialect = log.timestamps, dialect_of(log)
-    if stamps is None or stamps.encoding not in ("iso", "pattern"):
+    if stamps is None or not stamps.is_text:
         return stamps.sql if stamps else "0"
     if dialect.iso_time is None:
         raise ConfigError(f"compute: pushdown cannot read times from text here. Convert {stamps.name} in source.query.")
@@ -124,26 +126,16 @@ def second_of_day(log: Log) -> str:
 
 
 def unreadable_time(log: Log) -> str:
-    if log.timestamps is None or log.timestamps.encoding not in ("iso", "pattern"):
+    if log.timestamps is None or not log.timestamps.is_text:
         return text(log, None)
     return f"CASE WHEN {moment(log)} IS NULL THEN NULLIF(TRIM({text(log, log.time)}), '') END"
 
 
 def bound(log: Log, edge: datetime) -> str:
-    if log.timestamps is None or log.timestamps.encoding in ("iso", "pattern"):
+    if log.timestamps is None or log.timestamps.is_text:
         return log.warehouse.time_literal(edge)
     return log.timestamps.bound(edge, log.warehouse)
 
 
 def bucket(log: Log, edges: Sequence[datetime]) -> str:
-    """How many of the edges each row's time has reached, by binary search. A row with no time has reached none."""
-    time = moment(log)
-
-    def search(low: int, high: int) -> str:
-        if low == high:
-            return str(low)
-        middle = (low + high) // 2
-        later, earlier = search(middle + 1, high), search(low, middle)
-        return f"CASE WHEN {time} >= {bound(log, edges[middle])} THEN {later} ELSE {earlier} END"
-
-    return search(0, len(edges))
+    return bucket_sql(moment(log), [bound(log, edge) for edge in edges])

@@ -17,12 +17,12 @@ from monitor_core.privacy.rules import Privacy, pseudonym
 from monitor_core.store.baselines import baseline_parts
 from monitor_core.store.erasure import hide_in_alerts, rename, rewrite
 from monitor_core.store.packing import pack, to_json
-from monitor_core.store.runs import whole_summaries
 from monitor_core.store.schema.alerts import incidents, judged, streaks
 from monitor_core.store.schema.runs import baselines, monitors, runs, summaries
+from monitor_core.store.summaries import whole_summaries
 from monitor_core.summary.columns import PERCENTILES, ColumnSummary
 from monitor_core.summary.groups import Group
-from monitor_core.summary.references import KeptGroup
+from monitor_core.summary.stored import GroupBaseline
 
 _RUNS_READ = 10
 
@@ -60,7 +60,7 @@ def _keyed_baseline(row: sa.Row[Any]) -> dict[str, Any]:
             is_whole = len(column.hashes) == column.profile.unique
             column.hashes = sorted(map(keyed, column.hashes)) if is_whole else []
             column.bin_hashes, part.key = list(map(keyed, column.bin_hashes)), key_id()
-    return {"content": pack(tuple[Group, KeptGroup], parts)} if any(part.key for _, part in parts) else {}
+    return {"content": pack(tuple[Group, GroupBaseline], parts)} if any(part.key for _, part in parts) else {}
 
 
 def _keyed_anchor(row: sa.Row[Any]) -> dict[str, Any]:

@@ -113,6 +113,8 @@ summaries = Table(
     Column("psi", JSON),
     Column("js", JSON),
     Column("content", LargeBinary, nullable=False),
+    # The outcomes and the label's column, which late labels replace. Null where `content` has them.
+    Column("labelled", LargeBinary),
     Index("driftline_summaries_ix", "run_id"),
 )
 

@@ -1,0 +1,1 @@
+"""One read-only connection for each kind of warehouse."""

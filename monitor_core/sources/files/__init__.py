@@ -1,0 +1,1 @@
+"""Parquet, CSV and table formats, as relations of the embedded DuckDB."""

@@ -1,0 +1,117 @@
+"""Merges the sketches of one column, over a baseline's periods, into what a window is compared with."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor_core.arrays import Integers
+from monitor_core.summary.categories import ValueCounts, categorical_baseline
+from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES
+from monitor_core.summary.moments import Moments, merged_moments
+from monitor_core.summary.numeric import BINNED_METRICS, BinChoice, inexact_metrics, numeric_baseline
+from monitor_core.summary.quantiles import Quantiles
+from monitor_core.summary.sketches import (
+    EVERY_HASH,
+    CategorySketch,
+    CategorySketches,
+    NumericSketch,
+    NumericSketches,
+)
+from monitor_core.summary.stored import ColumnBaseline, stand_in
+
+Places = Sequence[int | None]
+"""A group's place in each period; None where it has no rows."""
+
+_NO_NUMBERS = NumericSketch(Moments(), Quantiles())
+_NO_CATEGORIES = CategorySketch(0, 0, 0, np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+def merged_numeric(
+    periods: Sequence[NumericSketches | None], groups: Sequence[tuple[Places, bool]], bins: BinChoice, *, grid: bool
+) -> Iterator[ColumnBaseline]:
+    """For each group, which says too whether its history is wanted. A period that is None does not count."""
+    for places, wants_history in groups:
+        parts = [
+            _NO_NUMBERS if one is None or at is None else one.groups[at]
+            for one, at in zip(periods, places, strict=True)
+        ]
+        whole = NumericSketch(
+            merged_moments([one.moments for one in parts]), Quantiles.merged([one.ordered for one in parts])
+        )
+        baseline = numeric_baseline(whole, parts if wants_history else (), bins, grid=grid)
+        baseline.approximate = inexact_metrics(bins, is_counted=False)
+        yield baseline
+
+
+def merged_categorical(
+    periods: Sequence[CategorySketches | None], groups: Sequence[tuple[Places, bool]]
+) -> Iterator[ColumnBaseline]:
+    """As `merged_numeric`. Counts are exact unless a period had too many distinct values."""
+    vocabulary = _SketchedVocabulary([one for one in periods if one])
+    for places, wants_history in groups:
+        parts = [
+            _NO_CATEGORIES if one is None or at is None else one.groups[at]
+            for one, at in zip(periods, places, strict=True)
+        ]
+        counted = [ValueCounts(vocabulary.codes(one.hashes), one.counts, one.rows, one.present) for one in parts]
+        codes, inverse = np.unique(np.concatenate([one.codes for one in counted]), return_inverse=True)
+        counts = np.bincount(inverse, np.concatenate([one.counts for one in counted])).astype(np.int64)
+        whole = ValueCounts(codes, counts, sum(one.rows for one in parts), sum(one.present for one in parts))
+        baseline, _ = categorical_baseline(whole, counted if wants_history else (), vocabulary, hashes=True)
+        listed = codes[np.argsort(-counts, kind="stable")[:LISTED_VALUES]]
+        baseline.profile.unnamed = vocabulary.unnamed(listed)
+        baseline.redacted = any(one and one.is_hidden for one in periods)
+        if _has_unordered_tie(baseline):
+            baseline.approximate |= BINNED_METRICS
+        if (limit := min(one.limit for one in parts)) < EVERY_HASH:
+            _estimate_from_sample(baseline, parts, limit)
+        yield baseline
+
+
+class _SketchedVocabulary:
+    """The values whose names are known come first, in the order of those, and the others by hash."""
+
+    def __init__(self, periods: Sequence[CategorySketches]) -> None:
+        self._names = {key: name for period in periods for key, name in period.names.items()}
+        every = (one.hashes for period in periods for one in period.groups)
+        self._sorted = np.unique(np.concatenate([np.zeros(0, np.int64), *every]))
+        named = np.array(sorted(self._names, key=self._names.__getitem__), np.int64)
+        self._hashes = np.concatenate([named, np.setdiff1d(self._sorted, named, assume_unique=True)])
+        self._codes = self._hashes.argsort()
+
+    def codes(self, hashes: Integers) -> Integers:
+        return self._codes[self._sorted.searchsorted(hashes)]
+
+    def hashes(self, codes: Integers) -> Integers:
+        return self._hashes[codes]
+
+    def texts(self, codes: Integers) -> list[str]:
+        keys = self._hashes[codes].tolist()
+        return [self._names[key] if key in self._names else stand_in(at) for at, key in enumerate(keys, 1)]
+
+    def unnamed(self, codes: Integers) -> dict[str, int]:
+        """The stand-ins that `texts` gives for these codes."""
+        places = np.flatnonzero(codes >= len(self._names))
+        return dict(zip(map(stand_in, (places + 1).tolist()), self._hashes[codes[places]].tolist(), strict=True))
+
+
+def _has_unordered_tie(baseline: ColumnBaseline) -> bool:
+    """Whether the last bin went to one of several equally common values, which only their texts could decide."""
+    top = baseline.profile.top
+    if len(top) <= CATEGORY_BINS or top[CATEGORY_BINS - 1][1] > top[CATEGORY_BINS][1]:
+        return False
+    return any(rows == top[CATEGORY_BINS][1] and value in baseline.profile.unnamed for value, rows in top)
+
+
+def _estimate_from_sample(baseline: ColumnBaseline, parts: Sequence[CategorySketch], limit: int) -> None:
+    """The values that hash up to the limit are a fair sample of the distinct ones: a K-minimum-values estimate."""
+    samples = [(one.hashes[is_drawn], one.counts[is_drawn]) for one in parts for is_drawn in [one.hashes <= limit]]
+    drawn, periods = np.unique(np.concatenate([hashes for hashes, _ in samples]), return_counts=True)
+    estimate = round(len(drawn) * EVERY_HASH / limit) if len(drawn) else 0
+    baseline.profile.unique = min(max(estimate, *(one.unique for one in parts)), baseline.profile.count)
+    baseline.hashes = [one for one in baseline.hashes if one <= limit]
+    baseline.approximate |= {*BINNED_METRICS, "unique", "unseen_share"}
+    for profile, part, (hashes, counts) in zip(baseline.history, parts, samples, strict=False):
+        unbinned = counts * ~np.isin(hashes, baseline.bin_hashes)
+        share = unbinned[periods[drawn.searchsorted(hashes)] == 1].sum() / max(unbinned.sum(), 1)
+        profile.unique, profile.unseen = part.unique, round(share * profile.bin_counts[-2])

@@ -1,0 +1,136 @@
+"""A quantile sketch: a piecewise-linear cumulative distribution whose rank error is bounded, and which merges.
+
+Its knots are order statistics with exact ranks, so a value that many rows share stays a step of its true height.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from monitor_core.arrays import Floats, Integers
+
+GRID_STEPS = 4096
+"""An engine gives the values at so many equal steps of rank, which is an error of at most 0.00025."""
+
+# Thinning may add a rank error of this many times 1 / sqrt(rows), a tenth of the sampling error, within these limits.
+_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.05, 0.00005, 0.0005
+_STRIDES = (128, 32, 8, 2, 1)
+# A value is rounded to 2^-this of the gap to its nearest neighbour, so that it compresses.
+_KEPT_BITS = 4
+_FEWEST_ROUNDED = 100
+# Cells whose widths differ by more than 2^this are summed apart, or the narrow ones' rounding would swamp the wide.
+_BAND_BITS = 24
+
+
+def grid_ranks(count: int) -> Integers:
+    return np.arange(count) if count <= GRID_STEPS else np.arange(GRID_STEPS + 1) * (count - 1) // GRID_STEPS
+
+
+@dataclass(slots=True)
+class Quantiles:
+    """Distinct values in order. The rows between two of them are taken to lie evenly."""
+
+    values: Floats = field(default_factory=lambda: np.zeros(0))
+    below: Floats = field(default_factory=lambda: np.zeros(0))
+    """For each value, how many are less."""
+    upto: Floats = field(default_factory=lambda: np.zeros(0))
+    """For each value, how many are no greater."""
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        """The sum of the parts' cumulative distributions. Its rank error is the weighted mean of theirs."""
+        if len(parts := [one for one in parts if len(one.values)]) < 2:
+            return parts[0] if parts else cls()
+        knots = np.concatenate([one.values for one in parts])
+        below, upto = np.concatenate([one.below for one in parts]), np.concatenate([one.upto for one in parts])
+        values, places = np.unique(knots, return_inverse=True)
+        steps = np.bincount(places, upto - below)
+        # From one part's last knot to the next part's first, this is negative.
+        between = below[1:] - upto[:-1]
+        cells = np.flatnonzero(between > 0)
+        spread = _spread_evenly(values, places[cells], places[cells + 1], between[cells])
+        reached = np.cumsum(steps + np.append(0.0, spread))
+        return cls(values, reached - steps, reached)
+
+    @property
+    def count(self) -> int:
+        return round(self.upto.item(-1)) if len(self.upto) else 0
+
+    def at(self, ranks: Sequence[int] | Integers) -> list[float]:
+        """The order statistics at these ranks, which count from 0."""
+        middles = np.add(ranks, 0.5)
+        after = self.upto.searchsorted(middles).clip(max=len(self.upto) - 1)
+        found = self.values[after]
+        if (is_between := self.below[after] > middles).any():
+            after, middles = after[is_between], middles[is_between]
+            low, high, reached = self.values[after - 1], self.values[after], self.upto[after - 1]
+            share = (middles - reached) / (self.below[after] - reached)
+            found[is_between] = (low * (1 - share) + high * share).clip(low, high)
+        return list(found.tolist())
+
+    def cumulative(self, points: Floats, *, strictly: bool = False) -> Floats:
+        """How many values are no greater than each point, or `strictly` less."""
+        if not len(self.values):
+            return np.zeros(len(points))
+        after = self.values.searchsorted(points, "left" if strictly else "right")
+        left, right = np.maximum(after - 1, 0), np.minimum(after, len(self.values) - 1)
+        share = _share(points, self.values[left], self.values[right])
+        return np.where(after > 0, self.upto[left] + share * np.maximum(self.below[right] - self.upto[left], 0), 0)
+
+    def thinned(self, precision: int = 1) -> "Quantiles":
+        """Without the knots that a straight line stands in for. A higher `precision` divides the error allowed."""
+        if (size := len(self.values)) < 3:
+            return self
+        count = self.count
+        allowed = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE) / precision
+        # Among few values, a single one may be a level of a discrete column, which must be met exactly.
+        is_continuous = size >= _FEWEST_ROUNDED and (self.upto - self.below).max() == 1
+        values, below, upto = _rounded(self.values) if is_continuous else self.values, self.below, self.upto
+        is_kept = np.zeros(size, bool)
+        is_kept[:: 4 * _STRIDES[0]] = is_kept[-1] = True
+        for stride in _STRIDES:
+            kept = np.flatnonzero(is_kept)
+            cell = np.append(np.repeat(np.arange(len(kept) - 1), np.diff(kept)), len(kept) - 2)
+            left, right = kept[cell], kept[cell + 1]
+            line = upto[left] + _share(values, values[left], values[right]) * (below[right] - upto[left])
+            is_off = (np.maximum(line - below, upto - line) > allowed) & ~is_kept
+            if not is_off.any():
+                break
+            is_kept[::stride] |= (np.bincount(cell, is_off) > 0)[cell[::stride]]
+        return Quantiles(values[is_kept], below[is_kept], upto[is_kept])
+
+
+def _share(points: Floats, low: Floats, high: Floats) -> Floats:
+    """How far each point lies from low to high. Halves cannot overflow."""
+    widths = high / 2 - low / 2
+    shares: Floats = np.divide(points / 2 - low / 2, widths, out=np.zeros(len(points)), where=widths > 0)
+    return shares
+
+
+def _rounded(values: Floats) -> Floats:
+    """Each inner value to the fewest bits that keep its place between its neighbours."""
+    halves = np.diff(values / 2)
+    step = np.ldexp(1.0, np.frexp(np.minimum(halves[:-1], halves[1:]))[1] - _KEPT_BITS)
+    with np.errstate(all="ignore"):
+        inner = np.round(values[1:-1] / step) * step
+    rounded = np.concatenate([values[:1], inner, values[-1:]])
+    return rounded if (rounded[1:] > rounded[:-1]).all() else values
+
+
+def _spread_evenly(values: Floats, starts: Integers, stops: Integers, rows: Floats) -> Floats:
+    """The rows between neighbouring values, when each cell's lie evenly from the value at its start to its stop."""
+    halves, size = values / 2, len(values)
+    gaps, widths = np.diff(halves), np.maximum(halves[stops] - halves[starts], np.finfo(float).smallest_subnormal)
+    exponents, spread = np.frexp(widths)[1], np.zeros(size - 1)
+    widest = int(exponents.max(initial=-1100))
+    bands = (widest - exponents) // _BAND_BITS
+    for band in np.flatnonzero(np.bincount(bands)).tolist():
+        own, scale = bands == band, band * _BAND_BITS - widest
+        first, last, densities = starts[own], stops[own], rows[own] / np.ldexp(widths[own], scale)
+        density = np.cumsum(np.bincount(first, densities, size) - np.bincount(last, densities, size))[:-1]
+        is_covered = np.cumsum(np.bincount(first, minlength=size) - np.bincount(last, minlength=size))[:-1] > 0
+        spread += np.maximum(density, 0) * np.ldexp(gaps * is_covered, scale)
+    return spread
