@@ -35,7 +35,7 @@ class Probe:
 
     def count(self, periods: Sequence[Window]) -> bool:
         """Have the log know each period's rows, unless together they are too few to be a large baseline."""
-        stamps, footers = self._log.timestamps, self._context.engines.footers(self._log)
+        stamps, footers = self._log.timestamps, self._log.footers
         if stamps is None or self._few.issuperset(periods):
             return False
         if footers and footers.most_rows(periods) <= MOST_EXACT_ROWS:
@@ -53,7 +53,7 @@ class Probe:
     def is_large(self, periods: Sequence[Window], window: Window) -> bool:
         """Whether the periods are past the size up to which a baseline is read."""
         # The window's rows will be asked for next, and one query counts them too.
-        has_footers = self._context.engines.footers(self._log) is not None
+        has_footers = self._log.footers is not None
         is_large = (
             self.count(periods if has_footers else [*periods, window]) and self._log.count(periods) > MOST_EXACT_ROWS
         )
@@ -119,7 +119,7 @@ class Probe:
         own: Mapping[Window, object]
         if labels is None or log.timestamps is None:
             return dict.fromkeys(periods)
-        if footers := context.engines.footers(log):
+        if footers := self._log.footers:
             own = {period: footers.version([period]) for period in periods}
         elif not log.timestamps.is_text and (counter := log.warehouse.change_counter(monitor.source, inserts=False)):
             own = {period: (counter, rows) for period, rows in log.counts(periods).items()}
@@ -132,7 +132,7 @@ class Probe:
         }
 
     def _state(self, period: Window, version: str, tally: Tally) -> PeriodState:
-        old, footers = self._states[period], self._context.engines.footers(self._log)
+        old, footers = self._states[period], self._log.footers
         if footers is None or (old and old.version == version != ""):
             return PeriodState(version, tuple(tally), *((old.signature, old.rewrites) if old else ()))
         columns = filter(None, (self._log.table.stored_name(one.name) for one in self._context.features.measured))

@@ -48,3 +48,6 @@ def main() -> None:
     except Exception:
         # A driver's own error may quote its URL.
         sys.exit(mask(traceback.format_exc()))
+    finally:
+        # Nor need the interpreter look for garbage on its way out.
+        gc.freeze()

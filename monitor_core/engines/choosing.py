@@ -9,7 +9,6 @@ from monitor_core.engines.base import Engine, Reading, Request, Sample, Tally
 from monitor_core.engines.local.engine import LocalEngine
 from monitor_core.errors import ConfigError
 from monitor_core.sources.features import Features
-from monitor_core.sources.footers import Footers, parquet_files
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import CELL_BYTES, Field
 from monitor_core.windows import Window
@@ -48,20 +47,14 @@ class Engines:
         self._may_push = self._monitor.compute == "auto" and log.warehouse.can_push_down
         self._is_embedded = log.warehouse.dialect == "duckdb"
         self._local = LocalEngine(log, features)
-        self._footers: dict[Log, Footers | None] = {}
 
     def is_local(self, requests: Sequence[Request]) -> bool:
         return self._for_requests(requests) is self._local
 
-    def footers(self, log: Log) -> Footers | None:
-        if log not in self._footers:
-            self._footers[log] = Footers.of(log)
-        return self._footers[log]
-
     def has_more_than(self, rows: float, periods: Sequence[Window], logs: Sequence[Log] = ()) -> bool:
         """Of the source, or of these logs. Parquet's footers spare most counts."""
         logs = logs or [self._log]
-        if sum(one.most_rows(periods) if (one := self.footers(log)) else math.inf for log in logs) <= rows:
+        if sum(log.footers.most_rows(periods) if log.footers else math.inf for log in logs) <= rows:
             return False
         return sum(log.count(periods) for log in logs) > rows
 
@@ -93,7 +86,7 @@ class Engines:
     def _sampled_here(self, log: Log, limit: int, only: Sequence[Field] | None) -> float:
         """The most rows to sample locally. Columns are measured a few at a time, but a sample is of whole rows."""
         fields = log.everything() if only is None else only
-        if parquet_files(log):
+        if log.footers:
             # Its columns come one at a time, but for those that take a query.
             fields = [one for one in fields if not one.stored or log.table.value_bytes(one) > ROW_BYTES]
         fitting = self._monitor.memory_bytes / log.row_bytes(fields) if fields else math.inf

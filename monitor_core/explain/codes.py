@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from monitor_core.arrays import Floats, Integers, take
 from monitor_core.engines.local.values import categories, numbers
-from monitor_core.sources.base import plain_type
+from monitor_core.sources.value_types import plain_type
 from monitor_core.summary.columns import QUOTABLE_COUNT, Kind
 
 WIDTH = 64

@@ -17,9 +17,9 @@ from monitor_core.engines.local.values import categories, class_codes, numbers
 from monitor_core.explain.codes import Coded, coded
 from monitor_core.policy.phrases import too_few
 from monitor_core.privacy.rules import Privacy
-from monitor_core.sources.base import plain_type
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field, is_derived
+from monitor_core.sources.value_types import plain_type
 from monitor_core.summary.groups import Summary, model_name
 from monitor_core.tasks.binary import negative_class
 

@@ -8,9 +8,10 @@ import pandas as pd
 
 from monitor_core.errors import DataError
 from monitor_core.privacy.recognition import Traits, traits_of_text, traits_of_whole_numbers, words_of
-from monitor_core.sources.base import Remark, ValueType
+from monitor_core.sources.base import Remark
 from monitor_core.sources.features import MOST_FEATURES
 from monitor_core.sources.table import Table
+from monitor_core.sources.value_types import ValueType
 from monitor_core.summary.classes import class_name
 
 _SAMPLE_ROWS = 50_000

@@ -3,14 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from datetime import date, datetime
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
 from monitor_core.config.sources import Place
 from monitor_core.secrets import without_variables
-
-ValueType = Literal["number", "text", "boolean", "instant", "local time", "date", "empty", "other"]
+from monitor_core.sources.files.parquet import ParquetFiles
+from monitor_core.sources.value_types import ValueType
 
 NO_VALUE = r"^(|na|n/a|#n/a|nan|null|none|\\n|-)$"
 """How files spell a missing number."""
@@ -44,21 +44,6 @@ class Remark(NamedTuple):
     """Where files store the column in different ways, its type in the last of them."""
     may_be_text: bool = False
     """Whether it may have been text before it was saved, and loses nothing when it is turned back."""
-
-
-def plain_type(arrow: pa.DataType) -> ValueType:
-    types = pa.types
-    if types.is_dictionary(arrow):
-        return plain_type(arrow.value_type)
-    if types.is_timestamp(arrow):
-        return "instant" if arrow.tz else "local time"
-    if types.is_integer(arrow) or types.is_floating(arrow) or types.is_decimal(arrow):
-        return "number"
-    if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
-        return "text"
-    if types.is_boolean(arrow):
-        return "boolean"
-    return "date" if types.is_date(arrow) else "empty" if types.is_null(arrow) else "other"
 
 
 def is_of_a_value(cause: str) -> bool:
@@ -112,6 +97,9 @@ class Warehouse(ABC):
     def notes(self, relation: str) -> list[str]:
         """What there is to say of its files as a whole."""
         return []
+
+    def parquet(self, relation: str) -> ParquetFiles | None:
+        return None
 
     def change_counter(self, place: Place, *, inserts: bool) -> str | None:
         """Something that changes whenever a row there is updated or deleted, and with `inserts` whenever one is added.

@@ -1,6 +1,7 @@
 """DuckDB's types as plain ones."""
 
-from monitor_core.sources.base import ColumnType, ValueType
+from monitor_core.sources.base import ColumnType
+from monitor_core.sources.value_types import ValueType
 
 _TYPES: dict[str, ColumnType] = {
     name: ColumnType(values, cast)

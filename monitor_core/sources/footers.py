@@ -1,18 +1,18 @@
 """What the footers of a Parquet log say of its periods, without a row being read."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from monitor_core.hashing import digest
-from monitor_core.sources.drivers.embedded import Embedded
-from monitor_core.sources.files.parquet import ParquetFiles
-from monitor_core.sources.log import Log
-from monitor_core.sources.timestamps import merged
+from monitor_core.sources.files.parquet import ParquetFiles, Selection
+from monitor_core.sources.timestamps import Timestamps, merged
 from monitor_core.windows import Window
 
 _NANOSECONDS = {"milliseconds": 1_000_000, "microseconds": 1000, "nanoseconds": 1}
@@ -22,6 +22,7 @@ _ALL_TIME = (-np.inf, np.inf)
 
 class RowGroup(NamedTuple):
     path: str
+    number: int
     metadata: pq.RowGroupMetaData
     first: float
     last: float
@@ -35,19 +36,19 @@ class Signature(NamedTuple):
     content: str = ""
 
 
-def parquet_files(log: Log) -> ParquetFiles | None:
-    """The log's files, if its columns can be read from them one at a time."""
-    files = log.warehouse.parquet(log.table.relation) if isinstance(log.warehouse, Embedded) else None
-    return None if files is None or any(log.table.find(name) for name in files.locators) else files
-
-
 class Footers:
-    def __init__(self, log: Log, files: ParquetFiles) -> None:
-        self._log, self._files = log, files
+    """`time` is the timestamp column's name in the files, if it is read just as they store it."""
 
-    @classmethod
-    def of(cls, log: Log) -> "Footers | None":
-        return cls(log, files) if (files := parquet_files(log)) else None
+    def __init__(self, files: ParquetFiles, stamps: Timestamps | None, time: str | None) -> None:
+        self.files, self._stamps, self._time = files, stamps, time
+
+    def select(self, periods: Sequence[Window]) -> Selection | None:
+        """The row groups that may hold the periods' rows, whole. None if some footer does not say which it holds."""
+        groups = self._overlapping(periods)
+        if not groups or (self._stamps and any(math.isinf(one.first) for one in groups)):
+            return None
+        by_file = groupby(groups, key=lambda one: one.path)
+        return self.files.row_groups({path: [one.number for one in some] for path, some in by_file})
 
     def most_rows(self, periods: Sequence[Window]) -> int:
         """No fewer than the periods have."""
@@ -55,7 +56,7 @@ class Footers:
 
     def version(self, periods: Sequence[Window]) -> str:
         """It changes with any write to a file that may hold rows of the periods."""
-        return digest({one.path: self._files.stamps[one.path] for one in self._overlapping(periods)})
+        return digest({one.path: self.files.stamps[one.path] for one in self._overlapping(periods)})
 
     def signature(self, period: Window, columns: Iterable[str]) -> Signature:
         """From the size, the range and the nulls of these columns in each row group."""
@@ -66,7 +67,7 @@ class Footers:
         return Signature(digest(layout, sorted(names)), digest(content))
 
     def _overlapping(self, periods: Sequence[Window]) -> list[RowGroup]:
-        if (stamps := self._log.timestamps) is None:
+        if (stamps := self._stamps) is None:
             return self._row_groups
         firsts, lasts = self._ranges
         overlaps = np.zeros(len(firsts), bool)
@@ -80,21 +81,21 @@ class Footers:
 
     @cached_property
     def _row_groups(self) -> list[RowGroup]:
-        found, name = [], self._log.time and self._log.time.stored
-        for path in self._files.stamps:
-            file = self._files.footer(path)
+        found, name = [], self._time
+        for path in self.files.stamps:
+            file = self.files.footer(path)
             at = next((at for at in range(file.num_columns) if file.schema.column(at).path == name), None)
             unit = None if at is None else self._unit(file.schema.column(at))
-            for group in map(file.row_group, range(file.num_row_groups)):
+            for number, group in enumerate(map(file.row_group, range(file.num_row_groups))):
                 times = group.column(at).statistics if unit else None
                 is_known = times is not None and times.has_min_max
                 ends = (times.min_raw * unit // 1000, times.max_raw * unit // 1000) if times and is_known else _ALL_TIME
-                found.append(RowGroup(path, group, *ends))
+                found.append(RowGroup(path, number, group, *ends))
         return found
 
     def _unit(self, column: pq.ColumnSchema) -> int | None:
         """The nanoseconds in one tick, if the file keeps its times on the same clock as the log."""
-        stamps, kind = self._log.timestamps, json.loads(column.logical_type.to_json())
+        stamps, kind = self._stamps, json.loads(column.logical_type.to_json())
         encoding = stamps and stamps.encoding
         if kind["Type"] == "Timestamp" and encoding == ("instant" if kind["isAdjustedToUTC"] else "local time"):
             return _NANOSECONDS.get(kind["timeUnit"])

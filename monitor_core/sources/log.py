@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from monitor_core.config.columns import Segmentation
@@ -10,6 +11,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError
 from monitor_core.sources.base import Warehouse, text_literal
+from monitor_core.sources.footers import Footers
 from monitor_core.sources.table import Field, Table, is_derived
 from monitor_core.sources.timestamps import Timestamps, bucket_sql, merged, no_clock, partitions
 from monitor_core.windows import Window
@@ -41,7 +43,7 @@ class Log:
                 raise no_clock(time.name)
 
         partition = monitor.source.partition_date if self.time else None
-        self._partition = self.table.require(partition, "source.partition_date") if partition else None
+        self.partition = self.table.require(partition, "source.partition_date") if partition else None
         ids = (self.table.require(name, "columns.id") for name in (columns.id if self.is_source else ()))
         self.ids = [field for field in ids if field.values != "other"]
         self.model = self._role(columns.model, "columns.model")
@@ -60,6 +62,14 @@ class Log:
         self._usable: list[str] = []
         """What a row of the labels' table must meet to count."""
         self.label = self._label()
+
+    @cached_property
+    def footers(self) -> Footers | None:
+        """Where the log is Parquet files whose columns can be read one at a time."""
+        files = self.warehouse.parquet(self.table.relation)
+        if files is None or any(self.table.find(name) for name in files.locators):
+            return None
+        return Footers(files, self.timestamps, self.time.stored if self.time else None)
 
     @property
     def notes(self) -> list[str]:
@@ -126,8 +136,8 @@ class Log:
 
     def _within(self, periods: Sequence[Window]) -> str:
         within = self.timestamps.condition(periods, self.warehouse) if self.timestamps else "1 = 1"
-        if self._partition and periods:
-            within += f" AND {partitions(self._partition.sql, self._partition.values, periods)}"
+        if self.partition and periods:
+            within += f" AND {partitions(self.partition.sql, self.partition.values, periods)}"
         return within
 
     def _role(self, name: str | None, key: str) -> Field | None:

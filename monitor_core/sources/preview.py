@@ -13,11 +13,11 @@ from monitor_core.config.fields import folded
 from monitor_core.hashing import LONGEST_TEXT
 from monitor_core.privacy.recognition import ENOUGH_VALUES, Traits, traits_of_text, traits_of_whole_numbers
 from monitor_core.privacy.rules import Privacy
-from monitor_core.sources.base import plain_type
 from monitor_core.sources.features import Features
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 from monitor_core.sources.timestamps import no_clock
+from monitor_core.sources.value_types import plain_type
 from monitor_core.windows import Window
 
 _MOST_ROWS = 2000

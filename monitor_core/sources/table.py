@@ -7,7 +7,8 @@ from monitor_core.config.fields import folded
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, suggest
 from monitor_core.hashing import DIGEST_LENGTH, LONGEST_TEXT
-from monitor_core.sources.base import ColumnType, ValueType, Warehouse
+from monitor_core.sources.base import ColumnType, Warehouse
+from monitor_core.sources.value_types import ValueType
 
 MEASURABLE: tuple[ValueType, ...] = ("number", "text", "boolean", "empty")
 CELL_BYTES = 12

@@ -13,8 +13,9 @@ import pyarrow as pa
 from monitor_core.arrays import Integers, to_numpy
 from monitor_core.errors import DataError
 from monitor_core.privacy.rules import time_for_error
-from monitor_core.sources.base import ValueType, Warehouse, text_literal
+from monitor_core.sources.base import Warehouse, text_literal
 from monitor_core.sources.drivers.embedded import Embedded
+from monitor_core.sources.value_types import ValueType
 from monitor_core.windows import Window
 
 Encoding = Literal["instant", "local time", "date", "epoch", "iso", "pattern"]

@@ -33,6 +33,7 @@ Packed = tuple[bytes, bytes]
 Words = NDArray[np.int64]
 
 _SIZE_BYTES = 8
+_ZSTD = pa.Codec("zstd")
 
 
 def pack_groups(groups: Sequence[Group], rows: Sequence[int]) -> Packed:
@@ -131,11 +132,11 @@ def _slices(sizes: Sequence[int]) -> list[slice]:
 def _compressed(arrays: Sequence[NDArray[Any]]) -> bytes:
     words = _joined([np.array([len(arrays), *map(len, arrays)]), *(one.astype(np.int64) for one in arrays)])
     planes = words.astype("<i8").view(np.uint8).reshape(-1, 8).T.tobytes()
-    return len(planes).to_bytes(_SIZE_BYTES) + bytes(pa.compress(planes, "zstd", asbytes=True))
+    return len(planes).to_bytes(_SIZE_BYTES) + bytes(_ZSTD.compress(planes, asbytes=True))
 
 
 def _decompressed(content: bytes) -> list[Words]:
-    planes = pa.decompress(content[_SIZE_BYTES:], int.from_bytes(content[:_SIZE_BYTES]), "zstd")
+    planes = _ZSTD.decompress(content[_SIZE_BYTES:], int.from_bytes(content[:_SIZE_BYTES]))
     words = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").ravel()
     count = words.item(0)
     return [words[count + 1 :][own] for own in _slices(words[1 : count + 1].tolist())]

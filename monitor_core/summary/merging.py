@@ -8,8 +8,15 @@ from monitor_core.arrays import Integers
 from monitor_core.summary.categories import ValueCounts, categorical_baseline
 from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES
 from monitor_core.summary.moments import Moments, merged_moments
-from monitor_core.summary.numeric import BINNED_METRICS, BinChoice, inexact_metrics, numeric_baseline
-from monitor_core.summary.quantiles import Quantiles
+from monitor_core.summary.numeric import (
+    BINNED_METRICS,
+    BinChoice,
+    cuts_of,
+    inexact_metrics,
+    numeric_baseline,
+    with_counts,
+)
+from monitor_core.summary.quantiles import Quantiles, cumulative_of_each
 from monitor_core.summary.sketches import (
     EVERY_HASH,
     CategorySketch,
@@ -38,7 +45,12 @@ def merged_numeric(
         whole = NumericSketch(
             merged_moments([one.moments for one in parts]), Quantiles.merged([one.ordered for one in parts])
         )
-        baseline = numeric_baseline(whole, parts if wants_history else (), bins, grid=grid)
+        baseline = numeric_baseline(whole, (), bins, grid=grid)
+        if wants_history:
+            cuts = cuts_of(baseline)
+            reached = np.rint(cumulative_of_each([one.ordered for one in parts], cuts.points if cuts else np.zeros(0)))
+            pairs = zip(parts, reached.astype(int).tolist(), strict=True)
+            baseline.history = [with_counts(one.moments.profile(), counts, cuts) for one, counts in pairs]
         baseline.approximate = inexact_metrics(bins, is_counted=False)
         yield baseline
 

@@ -111,8 +111,12 @@ def inexact_metrics(bins: BinChoice, *, is_counted: bool) -> set[str]:
 
 
 def _counted(profile: Profile, side: NumericSide, cuts: Cuts | None) -> Profile:
+    return with_counts(profile, side.reached(cuts.points), cuts) if cuts else profile
+
+
+def with_counts(profile: Profile, reached: list[int], cuts: Cuts | None) -> Profile:
+    """Fill in its bins and tails from how many values reach each cut."""
     if cuts is not None:
-        reached = side.reached(cuts.points)
         if len(reached) > cuts.edges:
             profile.tails = (reached[-2], profile.count - reached[-1])
         reached[cuts.edges :] = profile.count, profile.rows

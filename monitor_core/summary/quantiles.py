@@ -15,8 +15,8 @@ from monitor_core.arrays import Floats, Integers
 GRID_STEPS = 4096
 """An engine gives the values at so many equal steps of rank, which is an error of at most 0.00025."""
 
-# Thinning may add a rank error of this many times 1 / sqrt(rows), a tenth of the sampling error, within these limits.
-_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.05, 0.00005, 0.0005
+# Thinning may add a rank error of this many times 1 / sqrt(rows), a fifth of the sampling error, within these limits.
+_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.1, 0.0001, 0.0005
 _STRIDES = (128, 32, 8, 2, 1)
 # A value is rounded to 2^-this of the gap to its nearest neighbour, so that it compresses.
 _KEPT_BITS = 4
@@ -73,19 +73,15 @@ class Quantiles:
 
     def cumulative(self, points: Floats, *, strictly: bool = False) -> Floats:
         """How many values are no greater than each point, or `strictly` less."""
-        if not len(self.values):
-            return np.zeros(len(points))
-        after = self.values.searchsorted(points, "left" if strictly else "right")
-        left, right = np.maximum(after - 1, 0), np.minimum(after, len(self.values) - 1)
-        share = _share(points, self.values[left], self.values[right])
-        return np.where(after > 0, self.upto[left] + share * np.maximum(self.below[right] - self.upto[left], 0), 0)
+        found: Floats = cumulative_of_each([self], points, strictly=strictly)[0]
+        return found
 
     def thinned(self, precision: int = 1) -> "Quantiles":
-        """Without the knots that a straight line stands in for. A higher `precision` divides the error allowed."""
+        """Without the knots that a straight line stands in for. A higher `precision` divides the most error allowed."""
         if (size := len(self.values)) < 3:
             return self
         count = self.count
-        allowed = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE) / precision
+        allowed = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
         # Among few values, a single one may be a level of a discrete column, which must be met exactly.
         is_continuous = size >= _FEWEST_ROUNDED and (self.upto - self.below).max() == 1
         values, below, upto = _rounded(self.values) if is_continuous else self.values, self.below, self.upto
@@ -103,10 +99,27 @@ class Quantiles:
         return Quantiles(values[is_kept], below[is_kept], upto[is_kept])
 
 
+def cumulative_of_each(parts: Sequence[Quantiles], points: Floats, *, strictly: bool = False) -> Floats:
+    """`Quantiles.cumulative`, with a row for each part."""
+    values, below, upto = (
+        np.concatenate([getattr(one, name) for one in parts]) for name in ("values", "below", "upto")
+    )
+    if not len(values):
+        return np.zeros((len(parts), len(points)))
+    after = np.array([one.values.searchsorted(points, "left" if strictly else "right") for one in parts])
+    sizes = np.array([[len(one.values)] for one in parts])
+    starts = sizes.cumsum(axis=0) - sizes
+    left, right = (
+        (starts + at).clip(0, len(values) - 1) for at in (np.maximum(after - 1, 0), np.minimum(after, sizes - 1))
+    )
+    share = _share(points, values[left], values[right])
+    return np.where(after > 0, upto[left] + share * np.maximum(below[right] - upto[left], 0), 0)
+
+
 def _share(points: Floats, low: Floats, high: Floats) -> Floats:
     """How far each point lies from low to high. Halves cannot overflow."""
     widths = high / 2 - low / 2
-    shares: Floats = np.divide(points / 2 - low / 2, widths, out=np.zeros(len(points)), where=widths > 0)
+    shares: Floats = np.divide(points / 2 - low / 2, widths, out=np.zeros(widths.shape), where=widths > 0)
     return shares
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +23,12 @@ def spread(tasks: Sequence[Callable[[], T]], *, rows: int, memory: int, windows:
     if workers < 2 or rows < _THREADED_ROWS * windows:
         return list(map(_quietly, tasks))
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(_quietly, tasks))
+        # Each takes the caller's context, which has its time budget.
+        running = [pool.submit(copy_context().run, _quietly, task) for task in tasks]
+        try:
+            return [one.result() for one in running]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _quietly(task: Callable[[], T]) -> T:

@@ -16,7 +16,6 @@ from monitor_core.engines.local.layout import Layout, Span
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.sources.features import Feature, Features
-from monitor_core.sources.footers import parquet_files
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 from monitor_core.summary.outcomes import Outcomes
@@ -43,7 +42,7 @@ class LocalEngine:
             spread(tasks, rows=count, memory=self._monitor.memory_bytes, windows=len(requests))
             assemblies = list(batch.slices)
             if self._functions and only is None:
-                self._call_functions(batch)
+                self._call_functions(batch, now)
             for rows in tables:
                 rows.check_unchanged()
         for assembly in assemblies:
@@ -70,10 +69,10 @@ class LocalEngine:
         total = len(positions)
         if limit is not None and total > limit:
             positions = np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
-        return Sample(table(rows, Outputs(self._monitor, [rows], now), positions, only), total, self._monitor)
+        return Sample(table(rows, now, positions, only), total, self._monitor)
 
     def _batches(self, logs: Sequence[Log], periods: Sequence[Window], features: list[Feature]) -> list[list[Feature]]:
-        queried = [log for log in logs if not parquet_files(log) or log.table.has_derived_features]
+        queried = [log for log in logs if not log.footers or log.table.has_derived_features]
         # A Python metric gets whole rows, so then nothing is gained by splitting.
         if not queried or not features or self._functions:
             return [features]
@@ -105,8 +104,8 @@ class LocalEngine:
             if only is None or name in only
         ]
 
-    def _call_functions(self, batch: Batch) -> None:
-        frames = {rows: frame(rows, batch.outputs, np.arange(rows.count)) for rows in batch.tables}
+    def _call_functions(self, batch: Batch, now: datetime) -> None:
+        frames = {rows: frame(rows, now) for rows in batch.tables}
         custom = self._functions.need_history
 
         for job in (one for slices in batch.slices.values() for one in slices):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 from monitor_core.arrays import Integers, from_numpy, from_texts, keep_where, take, to_mask, whole
 from monitor_core.deadlines import checkpoint
 from monitor_core.engines.base import as_frame
+from monitor_core.engines.local.cores import spread
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import numbers
@@ -37,18 +40,16 @@ def plain_table(log: Log, columns: Mapping[Field, pa.Array], times: Integers | N
     return pa.Table.from_arrays(list(plain.values()), list(plain))
 
 
-def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Field] | None = None) -> pa.Table:
+def table(rows: Rows, now: datetime, positions: Integers, only: Sequence[Field] | None = None) -> pa.Table:
     """These rows with every column that is not excluded, without loading pandas."""
     log, times = rows.log, None if rows.times is None else rows.times[positions]
     fields = log.everything() if only is None else only
-    taken = {}
-    for field in fields:
-        checkpoint()
-        taken[field] = take(rows.column(field), positions)
-    plain = plain_table(log, taken, times)
+    tasks = [partial(_taken, rows, field, positions) for field in fields]
+    taken = spread(tasks, rows=rows.count, memory=log.monitor.memory_bytes)
+    plain = plain_table(log, dict(zip(fields, taken, strict=True)), times)
     columns = dict(zip(plain.column_names, map(whole, plain.columns), strict=True))
     if log.label and log.label.name in columns and (meaning := log.monitor.labels.missing_means) is not None:
-        labels = columns[log.label.name]
+        labels, outputs = columns[log.label.name], Outputs(log.monitor, [rows], now)
         blank = to_mask(labels.is_null(nan_is_null=True)) & outputs.labelled(outputs.label_values[rows][positions])
         if log.label.values == "text":
             filler = take(from_texts([meaning]), np.zeros(len(labels), int))
@@ -59,5 +60,10 @@ def table(rows: Rows, outputs: Outputs, positions: Integers, only: Sequence[Fiel
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
-def frame(rows: Rows, outputs: Outputs, positions: Integers) -> pd.DataFrame:
-    return as_frame(table(rows, outputs, positions), rows.log.monitor)
+def frame(rows: Rows, now: datetime) -> pd.DataFrame:
+    return as_frame(table(rows, now, np.arange(rows.count)), rows.log.monitor)
+
+
+def _taken(rows: Rows, field: Field, positions: Integers) -> pa.Array:
+    checkpoint()
+    return take(rows.column(field), positions)

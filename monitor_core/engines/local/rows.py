@@ -9,9 +9,9 @@ import pyarrow as pa
 from monitor_core.arrays import Integers, take
 from monitor_core.sources.drivers.embedded import Embedded
 from monitor_core.sources.files.parquet import ParquetFiles, Selection
-from monitor_core.sources.footers import parquet_files
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
+from monitor_core.sources.timestamps import merged
 from monitor_core.windows import Window
 
 
@@ -25,12 +25,15 @@ class Rows:
     def __init__(self, log: Log, fields: Iterable[Field], periods: Sequence[Window]) -> None:
         self.log = log
         self._periods = periods
-        self._files = parquet_files(log)
+        self._files = log.footers.files if log.footers else None
+        self.count = 0
         self._selection: Selection | None = None
+        self._run_start: int | None = None
         self._fetched: dict[Field, pa.ChunkedArray] = {}
         wanted = list(dict.fromkeys([*log.keys(), *fields]))
         if self._files:
-            self._locate(self._files, wanted)
+            if not self._select_by_footers(wanted):
+                self._locate(self._files, wanted)
         elif isinstance(log.warehouse, Embedded) and log.table.relation in log.warehouse.in_memory:
             self._borrow(log.warehouse.in_memory[log.table.relation], wanted)
         else:
@@ -47,10 +50,7 @@ class Rows:
     def column(self, field: Field) -> pa.ChunkedArray:
         if field in self._fetched or self._selection is None:
             return self._fetched[field]
-        stored = self._selection.read(str(field.stored))
-        if self._run_start is None:
-            return pa.chunked_array([take(stored, self._selection.positions)])
-        return stored.slice(self._run_start, self.count)
+        return self._own(self._selection.read(str(field.stored)))
 
     def bucket_range(self, period: Window | None) -> tuple[int, int]:
         return (
@@ -72,7 +72,7 @@ class Rows:
     def _fetch(self, fields: list[Field], extra: Sequence[str] = ()) -> list[pa.ChunkedArray]:
         expressions = [*(field.sql for field in fields), *extra] or ["1"]
         table = self.log.warehouse.fetch(self.log.select(expressions, self._periods))
-        self.count: int = table.num_rows
+        self.count = table.num_rows
         self._fetched = dict(zip(fields, table.columns, strict=False))
         return list(table.columns[len(fields) :])
 
@@ -84,13 +84,40 @@ class Rows:
             self._fetch(rest)
         self._fetched |= plain
 
+    def _select_by_footers(self, wanted: list[Field]) -> bool:
+        """Find the rows with no query, where every column is read as the files store it."""
+        log = self.log
+        selection = log.footers.select(self._periods) if log.footers and not log.partition else None
+        if not (selection and all(one.stored and selection.has(one.stored, one.values) for one in wanted)):
+            return False
+        if not (log.timestamps and log.time):
+            self._use(selection, np.arange(selection.rows))
+            return True
+        if (column := selection.read(str(log.time.stored))).null_count:
+            return False
+        times, is_inside = log.timestamps.read(column), np.zeros(selection.rows, bool)
+        for span in merged(self._periods):
+            is_inside |= (times >= log.timestamps.micros(span.start)) & (times < log.timestamps.micros(span.end))
+        self._use(selection, np.flatnonzero(is_inside))
+        self._fetched[log.time] = self._own(column)
+        return True
+
     def _locate(self, files: ParquetFiles, wanted: list[Field]) -> None:
         locators = [f"log.{name}" for name in files.locators]
         by_query = [field for field in wanted if field.stored is None or field == self.log.time]
-        selection = files.select(self._fetch(by_query, locators))
+        selection, positions = files.select(self._fetch(by_query, locators))
         rest = [field for field in wanted if field not in self._fetched]
         if unlike := [field for field in rest if not (self.count and selection.has(str(field.stored), field.values))]:
-            selection = files.select(self._fetch(by_query + unlike, locators))
-        self._selection, positions = selection, selection.positions
+            selection, positions = files.select(self._fetch(by_query + unlike, locators))
+        self._use(selection, positions)
+
+    def _use(self, selection: Selection, positions: Integers) -> None:
+        self._selection, self.count = selection, len(positions)
         is_run = self.count and bool((positions[1:] - positions[:-1] == 1).all())
-        self._run_start = int(positions[0]) if is_run else None
+        self._run_start, self._positions = (int(positions[0]), positions[:0].copy()) if is_run else (None, positions)
+
+    def _own(self, stored: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The periods' rows among those of the selected row groups."""
+        if self._run_start is None:
+            return pa.chunked_array([take(stored, self._positions)])
+        return stored.slice(self._run_start, self.count)

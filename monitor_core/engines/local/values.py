@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from monitor_core.arrays import Floats, Integers, Mask, keep_where, look_up, take, to_mask, to_numpy, whole
 from monitor_core.privacy.recognition import shape_of
-from monitor_core.sources.base import NO_VALUE, ValueType, plain_type
+from monitor_core.sources.base import NO_VALUE
+from monitor_core.sources.value_types import ValueType, plain_type
 from monitor_core.summary.classes import class_name
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"

@@ -16,7 +16,8 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError, Oper
 from monitor_core.config.sources import Place
 from monitor_core.deadlines import CONNECT_TIME, Sockets, deadline
 from monitor_core.errors import ConfigError, DataError, DriftlineError, UnavailableError
-from monitor_core.sources.base import ColumnType, ValueType, Warehouse, without_values
+from monitor_core.sources.base import ColumnType, Warehouse, without_values
+from monitor_core.sources.value_types import ValueType
 
 _BATCH_ROWS = 50_000
 _SAMPLE_ROWS = 1000

@@ -13,7 +13,8 @@ from monitor_core.config.sources import Place
 from monitor_core.deadlines import CONNECT_TIME, Sockets, deadline, too_slow
 from monitor_core.errors import DataError, UnavailableError, require
 from monitor_core.hashing import digest
-from monitor_core.sources.base import ColumnType, Warehouse, is_of_a_value, plain_type, text_literal, without_values
+from monitor_core.sources.base import ColumnType, Warehouse, is_of_a_value, text_literal, without_values
+from monitor_core.sources.value_types import plain_type
 
 # SQLSTATE classes of a wrong query or wrong data: feature, cardinality, data, read-only, schema, syntax or access.
 _LASTING = ("0A", "21", "22", "25", "3F", "42")

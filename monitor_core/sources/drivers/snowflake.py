@@ -10,8 +10,9 @@ from sqlalchemy import URL
 
 from monitor_core.deadlines import GRACE_SECONDS, allowed_seconds, too_slow
 from monitor_core.errors import DataError, UnavailableError, require
-from monitor_core.sources.base import ColumnType, ValueType, without_values
+from monitor_core.sources.base import ColumnType, without_values
 from monitor_core.sources.drivers.distributed import Distributed
+from monitor_core.sources.value_types import ValueType
 
 _TYPES: dict[str, ValueType] = {
     "FIXED": "number",

@@ -10,8 +10,9 @@ from sqlalchemy import URL
 
 from monitor_core.deadlines import Sockets, deadline
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
-from monitor_core.sources.base import ColumnType, plain_type, without_values
+from monitor_core.sources.base import ColumnType, without_values
 from monitor_core.sources.drivers.distributed import Distributed
+from monitor_core.sources.value_types import plain_type
 
 _BATCH_ROWS = 20_000
 _ARROW = {

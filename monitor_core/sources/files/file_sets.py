@@ -11,13 +11,14 @@ import pyarrow as pa
 from monitor_core.config.csv_format import CsvFormat
 from monitor_core.config.sources import Place
 from monitor_core.errors import DataError, listing
-from monitor_core.sources.base import Remark, ValueType, text_literal
+from monitor_core.sources.base import Remark, text_literal
 from monitor_core.sources.duckdb_types import column_type
 from monitor_core.sources.files.csv_files import CsvFiles
 from monitor_core.sources.files.csv_types import Hints
 from monitor_core.sources.files.listing import Listing, list_files, table_format
 from monitor_core.sources.files.parquet import ParquetFiles, arrow_dataset, needs_arrow
 from monitor_core.sources.files.table_formats import current_rows
+from monitor_core.sources.value_types import ValueType
 
 _STORED_AS: dict[ValueType, str] = {"number": "numbers", "text": "text", "boolean": "booleans"}
 _MIXED_TYPES = """

@@ -1,9 +1,10 @@
 """Reads single columns of Parquet files with Arrow, which is about ten times faster than through DuckDB.
 
-DuckDB still finds the rows, and says where in the files each one is.
+The footers say which row groups to read. Where they cannot, DuckDB finds the rows, and says where each one is.
 """
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 
 from monitor_core.arrays import Integers, to_numpy
 from monitor_core.errors import DataError, UnavailableError
-from monitor_core.sources.base import ValueType, plain_type
+from monitor_core.sources.value_types import ValueType, plain_type
 
 LOCATORS = ("file_index", "file_row_number")
 """DuckDB's virtual columns that say where a row is."""
@@ -54,13 +55,12 @@ class ParquetFiles:
     def locators(self) -> tuple[str, ...]:
         return LOCATORS if len(self._paths) > 1 else LOCATORS[1:]
 
-    def select(self, located: list[pa.ChunkedArray]) -> "Selection":
-        """The row groups that hold these rows."""
+    def select(self, located: list[pa.ChunkedArray]) -> tuple["Selection", Integers]:
+        """The row groups that hold these rows, and where in them each row is."""
         rows = to_numpy(located[-1]).astype(np.int64, copy=False)
         files = to_numpy(located[0]).astype(np.int64) if len(located) > 1 else None
         used = np.flatnonzero(np.bincount(files)).tolist() if files is not None else [0]
         metadata = [self.footer(self._paths[index]) for index in used]
-        self.check_unchanged()
         if files is not None:
             starts = np.zeros(len(self._paths), np.int64)
             starts[used] = np.cumsum([0, *(file.num_rows for file in metadata)])[:-1]
@@ -73,13 +73,21 @@ class ParquetFiles:
         if not needed.all():
             rows = rows - np.cumsum(sizes * ~needed)[np.searchsorted(ends, rows, side="right")]
 
-        shares, flags = [], iter(needed)
-        for index, file in zip(used, metadata, strict=True):
+        flags = iter(needed)
+        groups = {
+            self._paths[index]: [at for at in range(file.num_row_groups) if next(flags)]
+            for index, file in zip(used, metadata, strict=True)
+        }
+        return self.row_groups(groups), rows
+
+    def row_groups(self, wanted: Mapping[str, list[int]]) -> "Selection":
+        shares = []
+        for path, groups in wanted.items():
+            file = self.footer(path)
             types = {field.name: field.type for field in file.schema.to_arrow_schema()}
-            groups = [at for at in range(file.num_row_groups) if next(flags)]
-            text = _readable_as_dictionaries(file, groups, types)
-            shares.append(_Share(self._paths[index], file, groups, types, text))
-        return Selection(shares, rows)
+            shares.append(_Share(path, file, groups, types, _readable_as_dictionaries(file, groups, types)))
+        self.check_unchanged()
+        return Selection(shares)
 
     def check_unchanged(self) -> None:
         for path, stamp in self.stamps.items():
@@ -88,11 +96,11 @@ class ParquetFiles:
 
 
 class Selection:
-    """Some row groups, read a column at a time. `positions` says where in them each of the located rows is."""
+    """Some row groups, read a column at a time."""
 
-    def __init__(self, shares: list[_Share], positions: Integers) -> None:
+    def __init__(self, shares: list[_Share]) -> None:
         self._shares = shares
-        self.positions = positions
+        self.rows = sum(one.metadata.row_group(at).num_rows for one in shares for at in one.row_groups)
         self._of_thread = threading.local()
 
     def has(self, column: str, values: ValueType) -> bool:
