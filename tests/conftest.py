@@ -46,3 +46,10 @@ def files(warehouse_of):
 def warehouse(request, warehouse_of):
     """Each kind of warehouse in turn."""
     return warehouse_of(request.param)
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """A baseline of more than 1,000 rows counts as large."""
+    for module in ("probe", "fixed"):
+        monkeypatch.setattr(f"monitor_core.baselines.{module}.MOST_EXACT_ROWS", 1000)

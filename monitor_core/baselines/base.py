@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from monitor_core.baselines.context import Context
 from monitor_core.config.sources import Baseline
 from monitor_core.engines.base import Reading, Request
-from monitor_core.privacy.concealment import hides_numbers
 from monitor_core.privacy.rules import anonymous
+from monitor_core.privacy.sketches import hides_numbers
 from monitor_core.sources.log import Log
 from monitor_core.summary.groups import Group, is_pooled
 from monitor_core.summary.outcomes import LabelCounts

@@ -98,7 +98,7 @@ class Merge:
         names = {value_hash(name): name for name in (str(self._monitor.positive), negative)}
         positive, other = names
         groups = [one._replace(hashes=np.where(one.hashes == positive, positive, other)) for one in column.groups]
-        return CategorySketches(groups, {key: names[key] for one in groups for key in one.hashes.tolist()})
+        return CategorySketches(groups, names, order=np.array(sorted(names, key=names.__getitem__), np.int64))
 
     def _renamed(self, sketch: OutcomeSketch) -> OutcomeSketch:
         confusion, positive, negative = sketch.outcomes.confusion, str(self._monitor.positive), self._negative

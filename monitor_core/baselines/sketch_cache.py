@@ -10,7 +10,7 @@ from monitor_core.baselines.probe import Probe
 from monitor_core.config.fields import folded
 from monitor_core.engines.base import Reading, Request, Tally
 from monitor_core.hashing import digest, key_id
-from monitor_core.privacy.concealment import hides_numbers, storable_sketch
+from monitor_core.privacy.sketches import hides_numbers, storable_sketch
 from monitor_core.store import sketch_packing as packing
 from monitor_core.store.periods import Entry, load_entries, save_entries
 from monitor_core.summary.columns import Kind

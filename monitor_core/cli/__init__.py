@@ -1,5 +1,6 @@
 """The `driftline` command. Each subcommand imports what it needs when it is called."""
 
+import atexit
 import gc
 import sys
 import traceback
@@ -40,6 +41,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 def main() -> None:
     # Imports make many objects and little garbage, and collecting it as often as usual costs a tenth of a small run.
     gc.set_threshold(200_000)
+    # Nor need the interpreter look for garbage on its way out.
+    atexit.register(gc.freeze)
     try:
         app()
     except DriftlineError as error:
@@ -48,6 +51,3 @@ def main() -> None:
     except Exception:
         # A driver's own error may quote its URL.
         sys.exit(mask(traceback.format_exc()))
-    finally:
-        # Nor need the interpreter look for garbage on its way out.
-        gc.freeze()

@@ -9,11 +9,23 @@ from monitor_core.cli.options import Json, StoreOption
 from monitor_core.cli.output import print_json
 from monitor_core.errors import ConfigError, suggest
 
-_NOUNS = {"runs": "revisions", "outbox": "messages", "baselines": "parts of snapshots", "checks": "quality results"}
+_NOUNS = {
+    "periods": "tallies of periods",
+    "sketches": "parts of sketches",
+    "runs": "revisions",
+    "outbox": "messages",
+    "baselines": "parts of snapshots",
+    "checks": "quality results",
+}
 
 
 def prune(
-    keep: Annotated[str, typer.Option(metavar="DURATION", help="How much history to keep, such as '400 days'.")],
+    keep: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="How much history to keep, such as '400 days'.")
+    ] = None,
+    superseded: Annotated[
+        bool, typer.Option("--superseded", help="Delete every revision but each window's newest.")
+    ] = False,
     monitor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this monitor. Default: all.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would be deleted.")] = False,
     store: StoreOption = None,
@@ -24,11 +36,13 @@ def prune(
     from monitor_core.store import pruning
     from monitor_core.store.database import Store
 
+    if keep is None and not superseded:
+        raise ConfigError("Say what to delete: --keep with a duration, such as '400 days', or --superseded.")
     try:
-        period = parse_duration(keep)
+        period = None if keep is None else parse_duration(keep)
     except ValueError as error:
         raise ConfigError(f"--keep: {error}") from None
-    if period.days < 1:
+    if period is not None and period.days < 1:
         # Someone who writes 6m may mean months.
         raise ConfigError(f"--keep: {keep!r} is less than a day. Write it in days or weeks, like '180 days'.")
     now = datetime.now(UTC)
@@ -38,7 +52,9 @@ def prune(
         if monitor and monitor not in names:
             raise ConfigError(f"--monitor: The store has nothing for {monitor!r}. {suggest(monitor, names)}")
         for name in [monitor] if monitor else names:
-            counts = pruning.prune(opened, name, now - period, now=now, dry_run=dry_run)
+            counts = pruning.prune(
+                opened, name, now - period if period else None, now=now, superseded=superseded, dry_run=dry_run
+            )
             if as_json:
                 print_json({"monitor": name, "dry_run": dry_run, "deleted": counts})
                 continue

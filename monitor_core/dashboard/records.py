@@ -118,8 +118,7 @@ class Record:
 
     def summaries(self, run: int, segment: Segment) -> list[Summary]:
         """One for each model, as stored. `Privacy.column` takes out what is hidden."""
-        found = load_summaries(self.connection, run, in_segment(summaries, segment))
-        return sorted(found, key=lambda one: one.group.model or "")
+        return load_summaries(self.connection, run, in_segment(summaries, segment))
 
     @cached_property
     def newest_with_rows(self) -> int | None:

@@ -8,10 +8,9 @@ from monitor_core.config.fields import folded
 from monitor_core.errors import DataError, listing
 from monitor_core.hashing import key_id
 from monitor_core.privacy.recognition import looks_personal
-from monitor_core.privacy.rules import Privacy, anonymous, is_pseudonym, pseudonym
+from monitor_core.privacy.rules import Privacy, is_pseudonym, pseudonym
 from monitor_core.summary.columns import QUOTABLE_COUNT, Bins, ColumnSummary, Profile
 from monitor_core.summary.groups import Group, Summary, WindowSummary
-from monitor_core.summary.sketches import CategorySketches, NumericSketches, PeriodSketch
 from monitor_core.summary.stored import ColumnBaseline, GroupBaseline, stand_in
 
 
@@ -19,7 +18,7 @@ def conceal(privacy: Privacy, window: WindowSummary) -> frozenset[str]:
     """Mark the columns whose values must not leave the run, and name them. Personal names become pseudonyms."""
     whole = [column for summary in window.groups if not summary.group.segment for column in summary.columns.values()]
     for column in whole:
-        _refuse_personal_classes(privacy, column)
+        refuse_personal_classes(privacy, column)
     hidden = {column.name for column in whole if privacy.must_hide(column)}
     renamed = set[str | None]()
     for summary in window.groups:
@@ -38,7 +37,7 @@ def conceal(privacy: Privacy, window: WindowSummary) -> frozenset[str]:
     return frozenset(map(folded, hidden))
 
 
-def _refuse_personal_classes(privacy: Privacy, column: ColumnSummary) -> None:
+def refuse_personal_classes(privacy: Privacy, column: ColumnSummary) -> None:
     if column.role != "feature" and folded(column.name) not in privacy.shown:
         values = (value for side in (column.current, column.baseline) for value, _ in side.top)
         if any(map(looks_personal, values)):
@@ -67,7 +66,7 @@ def stored_groups(privacy: Privacy, sizes: Sequence[tuple[Group, int]]) -> dict[
 def storable_summary(privacy: Privacy, summary: Summary) -> Summary:
     """The summary without its rare values. Those of hidden columns are gone from a result already."""
     columns = {
-        name: column if column.kind == "numeric" or not _drops_rare(privacy, column) else _without_rare(column)
+        name: column if column.kind == "numeric" or not drops_rare(privacy, column) else _without_rare(column)
         for name, column in summary.columns.items()
     }
     return replace(summary, columns=columns, versions=common_versions(summary.versions))
@@ -91,7 +90,7 @@ def storable_baseline(
                 # A numeric column's edges are values, so nothing of use can be kept.
                 if column.kind == "categorical":
                     references[name] = reference.withheld()
-            elif column.kind == "categorical" and _drops_rare(privacy, column):
+            elif column.kind == "categorical" and drops_rare(privacy, column):
                 references[name] = _reference_without_rare(reference)
             else:
                 references[name] = reference
@@ -100,38 +99,7 @@ def storable_baseline(
     return result
 
 
-def storable_sketch(privacy: Privacy, sketch: PeriodSketch, window: WindowSummary) -> PeriodSketch:
-    """What may be stored of a period's sketch, given its summary before that is concealed.
-
-    Groups with no rows are left out, and the others put in an order that does not depend on what was read with them.
-    """
-    named = stored_groups(privacy, list(zip(sketch.groups, sketch.rows, strict=True)))
-    order = sorted(
-        (at for at, rows in enumerate(sketch.rows) if rows), key=lambda at: repr(anonymous(sketch.groups[at]))
-    )
-    result = PeriodSketch([named[sketch.groups[at]] for at in order], [sketch.rows[at] for at in order])
-    result.outcomes = [sketch.outcomes[at] for at in order if sketch.outcomes]
-    for name, column in sketch.columns.items():
-        # By the period's own values alone, so that its sketch is the same whichever run makes it.
-        own = [replace(one.columns[name], baseline=Profile(0, 0)) for one in window.groups if not one.group.segment]
-        for one in own:
-            _refuse_personal_classes(privacy, one)
-        if isinstance(column, CategorySketches):
-            counts, is_hidden = sketch.counts(name), any(map(privacy.must_hide, own))
-            fewest = QUOTABLE_COUNT if _drops_rare(privacy, own[0]) else 1
-            names = {} if is_hidden else {key: column.names[key] for key, rows in counts.items() if rows >= fewest}
-            result.columns[name] = CategorySketches([column.groups[at] for at in order], names, is_hidden)
-        elif not hides_numbers(privacy, name):
-            result.columns[name] = NumericSketches([column.groups[at] for at in order])
-    return result
-
-
-def hides_numbers(privacy: Privacy, name: str) -> bool:
-    """Whether nothing of use can be stored of a numeric column, since its quantiles and edges are values."""
-    return privacy.must_hide(ColumnSummary(name, "numeric", "feature", Profile(0, 0), Profile(0, 0)))
-
-
-def _drops_rare(privacy: Privacy, column: ColumnSummary) -> bool:
+def drops_rare(privacy: Privacy, column: ColumnSummary) -> bool:
     return column.role == "feature" and folded(column.name) not in privacy.shown
 
 

@@ -25,11 +25,25 @@ def stored_monitors(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.union(*(sa.select(table.c.monitor) for table in (runs, outbox, *BY_WINDOW)))))
 
 
-def prune(store: Store, monitor: str, before: datetime, *, now: datetime, dry_run: bool = False) -> dict[str, int]:
-    """Delete what ended before this moment, in one transaction, and count the rows by their table's short name."""
+def prune(
+    store: Store,
+    monitor: str,
+    before: datetime | None,
+    *,
+    now: datetime,
+    superseded: bool = False,
+    dry_run: bool = False,
+) -> dict[str, int]:
+    """Delete what ended before this moment, in one transaction, and count the rows by their table's short name.
+
+    With `superseded`, the earlier revisions of every window go too.
+    """
     with store.reading() if dry_run else store.writing(monitor, is_long=True) as connection:
         counts = {}
-        for table, is_old in list(_old_rows(connection, monitor, before, now)):
+        old = dict(_old_rows(connection, monitor, before, now)) if before else {}
+        if superseded:
+            old[runs] = sa.or_(old.get(runs, sa.false()), ~runs.c.is_current)
+        for table, is_old in old.items():
             which = sa.and_(table.c.monitor == monitor, is_old)
             counts[table.name.removeprefix("driftline_")] = (
                 connection.execute(sa.select(sa.func.count()).select_from(table).where(which)).scalar_one()

@@ -49,19 +49,14 @@ def pack_column(column: NumericSketches | CategorySketches) -> Packed:
     if isinstance(column, NumericSketches):
         moments = np.array([one.moments for one in column.groups], float).view(np.int64).T.ravel()
         return b"", _compressed([moments, *_of_quantiles([one.ordered for one in column.groups])])
-    every = _joined([one.hashes for one in column.groups])
-    hashes = np.unique(every)
     # Each value's hash is stored once, and a group has its places among them.
+    hashes, sorter = column.order, column.order.argsort()
+    every, named = _joined([one.hashes for one in column.groups]), np.array(list(column.names), np.int64)
+    places, named = (sorter[hashes.searchsorted(some, sorter=sorter)] for some in (every, named))
     totals = np.array([(one.rows, one.present, one.unique, one.limit, len(one.hashes)) for one in column.groups])
-    named = np.array(list(column.names), np.int64)
-    arrays = [
-        totals.ravel(),
-        hashes,
-        _deltas(hashes.searchsorted(every)),
-        _joined([one.counts for one in column.groups]),
-    ]
     header = pack(tuple[bool, list[str]], [(column.is_hidden, list(column.names.values()))])
-    return header, _compressed([*arrays, hashes.searchsorted(named)])
+    counts = _joined([one.counts for one in column.groups])
+    return header, _compressed([totals.ravel(), hashes, _deltas(places), counts, named])
 
 
 def unpack_numeric(arrays: bytes) -> NumericSketches:
@@ -79,7 +74,7 @@ def unpack_categorical(header: bytes, arrays: bytes) -> CategorySketches:
         CategorySketch(rows, present, unique, every[own], counts[own], limit)
         for (rows, present, unique, limit, _), own in zip(table, _slices([one[-1] for one in table]), strict=True)
     ]
-    return CategorySketches(groups, dict(zip(hashes[named].tolist(), names, strict=True)), is_hidden)
+    return CategorySketches(groups, dict(zip(hashes[named].tolist(), names, strict=True)), is_hidden, hashes)
 
 
 def pack_outcomes(groups: Sequence[OutcomeSketch]) -> Packed:

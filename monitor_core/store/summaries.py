@@ -34,8 +34,16 @@ def unpack_summary(content: bytes, labelled: bytes | None) -> Summary:
 
 
 def load_summaries(connection: sa.Connection, run: int, *which: sa.ColumnElement[bool]) -> list[Summary]:
+    """Each model whole, then its segments."""
     query = sa.select(*summaries.c["content", "labelled"]).where(summaries.c.run_id == run, *which)
-    return [unpack_summary(*row) for row in connection.execute(query)]
+    found = (unpack_summary(*row) for row in connection.execute(query))
+    return sorted(
+        found,
+        key=lambda one: (
+            one.group.model or "",
+            [(name, value is None, value or "") for name, value in one.group.segment],
+        ),
+    )
 
 
 def whole_summaries(connection: sa.Connection, run: int) -> list[Summary]:

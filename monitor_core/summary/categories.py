@@ -11,7 +11,10 @@ from monitor_core.summary.stored import MOST_HASHES, ColumnBaseline
 
 
 class Vocabulary(Protocol):
-    """A column's distinct values. Their codes follow the order of their texts, so ties by code are ties by text."""
+    """A column's distinct values, by their codes."""
+
+    def commonest(self, side: "ValueCounts") -> Integers:
+        """The places of the LISTED_VALUES commonest, ties by text."""
 
     def texts(self, codes: Integers) -> list[str]: ...
 
@@ -39,13 +42,17 @@ class BinnedValues(NamedTuple):
         return np.where(found, places, len(self.keys))
 
 
+def commonest_by_code(side: ValueCounts) -> Integers:
+    return np.argsort(-side.counts, kind="stable")[:LISTED_VALUES]
+
+
 def with_other_and_missing(binned: Sequence[int], present: int, rows: int) -> list[int]:
     return [*binned, present - sum(binned), rows - present]
 
 
 def categorical_profile(side: ValueCounts, vocabulary: Vocabulary) -> tuple[Profile, Integers]:
     """With the places of its commonest values."""
-    commonest = np.argsort(-side.counts, kind="stable")[:LISTED_VALUES]
+    commonest = vocabulary.commonest(side)
     top = list(zip(vocabulary.texts(side.codes[commonest]), side.counts[commonest].tolist(), strict=True))
     return Profile(side.rows, side.present, unique=len(side.codes), top=top), commonest
 

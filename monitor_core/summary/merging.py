@@ -1,11 +1,15 @@
 """Merges the sketches of one column, over a baseline's periods, into what a window is compared with."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 import numpy as np
 
 from monitor_core.arrays import Integers
-from monitor_core.summary.categories import ValueCounts, categorical_baseline
+from monitor_core.summary.categories import ValueCounts, categorical_baseline, commonest_by_code
 from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES
 from monitor_core.summary.moments import Moments, merged_moments
 from monitor_core.summary.numeric import (
@@ -70,8 +74,7 @@ def merged_categorical(
         counts = np.bincount(inverse, np.concatenate([one.counts for one in counted])).astype(np.int64)
         whole = ValueCounts(codes, counts, sum(one.rows for one in parts), sum(one.present for one in parts))
         baseline, _ = categorical_baseline(whole, counted if wants_history else (), vocabulary, hashes=True)
-        listed = codes[np.argsort(-counts, kind="stable")[:LISTED_VALUES]]
-        baseline.profile.unnamed = vocabulary.unnamed(listed)
+        baseline.profile.unnamed = vocabulary.unnamed
         baseline.redacted = any(one and one.is_hidden for one in periods)
         if _has_unordered_tie(baseline):
             baseline.approximate |= BINNED_METRICS
@@ -85,11 +88,13 @@ class _SketchedVocabulary:
 
     def __init__(self, periods: Sequence[CategorySketches]) -> None:
         self._names = {key: name for period in periods for key, name in period.names.items()}
-        every = (one.hashes for period in periods for one in period.groups)
-        self._sorted = np.unique(np.concatenate([np.zeros(0, np.int64), *every]))
+        self._sorted = np.unique(np.concatenate([np.zeros(0, np.int64), *(period.order for period in periods)]))
         named = np.array(sorted(self._names, key=self._names.__getitem__), np.int64)
         self._hashes = np.concatenate([named, np.setdiff1d(self._sorted, named, assume_unique=True)])
         self._codes = self._hashes.argsort()
+        self._periods = periods
+        self.unnamed: dict[str, int] = {}
+        """The stand-ins that `texts` last gave."""
 
     def codes(self, hashes: Integers) -> Integers:
         return self._codes[self._sorted.searchsorted(hashes)]
@@ -99,16 +104,41 @@ class _SketchedVocabulary:
 
     def texts(self, codes: Integers) -> list[str]:
         keys = self._hashes[codes].tolist()
-        return [self._names[key] if key in self._names else stand_in(at) for at, key in enumerate(keys, 1)]
+        texts = [self._names[key] if key in self._names else stand_in(at) for at, key in enumerate(keys, 1)]
+        self.unnamed = {text: key for text, key in zip(texts, keys, strict=True) if key not in self._names}
+        return texts
 
-    def unnamed(self, codes: Integers) -> dict[str, int]:
-        """The stand-ins that `texts` gives for these codes."""
-        places = np.flatnonzero(codes >= len(self._names))
-        return dict(zip(map(stand_in, (places + 1).tolist()), self._hashes[codes[places]].tolist(), strict=True))
+    def commonest(self, side: ValueCounts) -> Integers:
+        """A tie for the last bin is decided by a topological sort of the orders that the periods have stored."""
+        places = commonest_by_code(side)
+        if (
+            len(places) <= CATEGORY_BINS
+            or (last := side.counts[places[CATEGORY_BINS - 1]]) > side.counts[places[CATEGORY_BINS]]
+        ):
+            return places
+        tied = np.flatnonzero(side.counts == last)
+        if len(tied) > LISTED_VALUES or side.codes[tied[-1]] < len(self._names):
+            return places
+        is_tied, sorter = np.zeros(len(self._hashes), bool), TopologicalSorter[int]()
+        is_tied[side.codes[tied]] = True
+        for code in side.codes[tied].tolist():
+            sorter.add(code)
+        for order in self._orders:
+            for earlier, later in pairwise(order[is_tied[order]].tolist()):
+                sorter.add(later, earlier)
+        at = np.flatnonzero(side.counts[places] == last)
+        # A long text is ordered by itself or by its digest, so two periods may disagree.
+        with suppress(CycleError):
+            places[at] = side.codes.searchsorted(list(sorter.static_order()))[: len(at)]
+        return places
+
+    @cached_property
+    def _orders(self) -> list[Integers]:
+        return [self.codes(period.order) for period in self._periods]
 
 
 def _has_unordered_tie(baseline: ColumnBaseline) -> bool:
-    """Whether the last bin went to one of several equally common values, which only their texts could decide."""
+    """Whether the last bin went to one of several equally common values, whose order may be only partly known."""
     top = baseline.profile.top
     if len(top) <= CATEGORY_BINS or top[CATEGORY_BINS - 1][1] > top[CATEGORY_BINS][1]:
         return False

@@ -17,6 +17,9 @@ GRID_STEPS = 4096
 
 # Thinning may add a rank error of this many times 1 / sqrt(rows), a fifth of the sampling error, within these limits.
 _TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.1, 0.0001, 0.0005
+# A bin that begins at an end, or at a value with this share of the rows, may be very small. So at a distance of d rows
+# from those, the error is also held to this many times sqrt(d).
+_HEAVY_SHARE, _NEAR_TOLERANCE = 0.005, 0.2
 _STRIDES = (128, 32, 8, 2, 1)
 # A value is rounded to 2^-this of the gap to its nearest neighbour, so that it compresses.
 _KEPT_BITS = 4
@@ -80,8 +83,7 @@ class Quantiles:
         """Without the knots that a straight line stands in for. A higher `precision` divides the most error allowed."""
         if (size := len(self.values)) < 3:
             return self
-        count = self.count
-        allowed = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
+        allowed = self._allowed_errors(precision)
         # Among few values, a single one may be a level of a discrete column, which must be met exactly.
         is_continuous = size >= _FEWEST_ROUNDED and (self.upto - self.below).max() == 1
         values, below, upto = _rounded(self.values) if is_continuous else self.values, self.below, self.upto
@@ -97,6 +99,16 @@ class Quantiles:
                 break
             is_kept[::stride] |= (np.bincount(cell, is_off) > 0)[cell[::stride]]
         return Quantiles(values[is_kept], below[is_kept], upto[is_kept])
+
+    def _allowed_errors(self, precision: int) -> Floats:
+        """At each knot, in rows."""
+        count = self.count
+        most = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
+        is_heavy = self.upto - self.below > _HEAVY_SHARE * count
+        since = self.below - np.maximum.accumulate(np.where(is_heavy, self.upto, 0))
+        until = np.minimum.accumulate(np.where(is_heavy, self.below, count)[::-1])[::-1] - self.upto
+        allowed: Floats = np.minimum(_NEAR_TOLERANCE * np.sqrt(np.minimum(since, until).clip(min=0)), most)
+        return allowed
 
 
 def cumulative_of_each(parts: Sequence[Quantiles], points: Floats, *, strictly: bool = False) -> Floats:

@@ -63,6 +63,8 @@ class CategorySketches:
     names: dict[int, str] = field(default_factory=dict)
     """The values that may be stored, by their hashes."""
     is_hidden: bool = False
+    order: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Once stored: every value's hash, in the order of their texts, which decides between equally common ones."""
 
 
 class OutcomeSketch(NamedTuple):

@@ -73,7 +73,7 @@ def test_late_labels_in_another_table(task, sql_warehouse):
     sql_warehouse.write(log.drop(columns="label"))
     place = sql_warehouse.write(pd.concat([labels, repeats]), "outcomes")
     summary = same(sql_warehouse.monitor(task, labels={**place, "wait": "3 days"}, **RECENT)).summary
-    assert not summary.final and "Duplicate labels" in summary.notes[0]
+    assert not summary.final and "Duplicate labels" in summary.label_notes[0]
     assert [period.labelled for period in summary.groups[0].history] == [30, 30, 30, 0, 0]
 
 

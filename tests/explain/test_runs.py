@@ -163,7 +163,7 @@ def test_a_hanging_predict_function_is_ended_and_the_alert_goes_out(files, webho
 
 def test_a_hanging_query_holds_up_no_alert(files, webhook_server, monkeypatch):
     endless, threads = "SELECT count(*) FROM range(1000000000) a, range(1000000) b", threading.active_count()
-    monkeypatch.setattr("monitor_core.explain.rows.draw", lambda _, log, *__, **___: log.warehouse.fetch(endless))
+    monkeypatch.setattr("monitor_core.explain.stored.draw", lambda _, log, *__, **___: log.warehouse.fetch(endless))
     result = monitor_core.run(alerting(files, webhook_server, explain_timeout="0.2 s"), as_of=day(30))
     assert threading.active_count() <= threads + 1, "one may be the webhook server at work"
     assert result.explanation.reason == "it did not finish within explain_timeout, 0.2 seconds"

@@ -67,8 +67,11 @@ def planted(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_no_planted_value_is_stored_sent_or_shown(files, webhook_server, seed):
+@pytest.mark.parametrize("size", ["small", "large"])
+def test_no_planted_value_is_stored_sent_or_shown(files, webhook_server, request, seed, size):
     log, settings, values = planted(seed)
+    if size == "large":
+        request.getfixturevalue("large")
     # Each shape is a model once and a segment once, as both together would make thousands of groups.
     if seed < 6:
         settings["segments"] = settings["segments"][2:]

@@ -1,6 +1,7 @@
 import pytest
 
 import monitor_core
+from monitor_core.store.runs import MOST_SUPERSEDED
 from tests.support.commands import contents
 from tests.support.logs import day, make_log, on_day
 
@@ -40,10 +41,11 @@ class Night:
         }
         assert len(parts) <= 1
         assert all(all(counts) for counts in parts)
-        assert sorted(run.revision for run in runs) == list(range(1, len(runs) + 1))
-        assert [run.revision for run in runs if run.is_current] == [len(runs)] * bool(runs)
+        newest = max((run.revision for run in runs), default=0)
+        assert sorted(run.revision for run in runs) == list(range(1, newest + 1))[-1 - MOST_SUPERSEDED :]
+        assert [run.revision for run in runs if run.is_current] == [newest] * bool(runs)
         return {
-            "revisions": len(runs),
+            "revisions": newest,
             "incidents": [row.policy for row in stored["incidents"] if row.monitor == name],
             "messages": [row.state for row in stored["outbox"] if row.monitor == name],
         }

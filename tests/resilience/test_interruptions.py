@@ -83,8 +83,8 @@ def test_the_stores_server_stops_as_the_measurements_are_copied(night, monkeypat
     from monitor_core.store import runs
 
     with running_postgresql() as server, monkeypatch.context() as patched:
-        store, save = server.url(), runs._save_measurements
-        patched.setattr(runs, "_save_measurements", lambda *given: server.stop() or save(*given))
+        store, save = server.url(), runs.save_measurements
+        patched.setattr(runs, "save_measurements", lambda *given: server.stop() or save(*given))
         with pytest.raises(UnavailableError, match="Cannot use the store"):
             night.run(store)
         patched.undo()

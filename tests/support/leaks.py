@@ -11,13 +11,22 @@ from fastapi.testclient import TestClient
 import monitor_core
 from monitor_core.dashboard.access import LoopbackGate
 from monitor_core.dashboard.app import create_app
+from monitor_core.store import sketch_packing
 from monitor_core.store.database import Store
 from tests.support.commands import command, contents
 
 
 def stored(store_url=None):
     cells = (cell for rows in contents(store_url).values() for row in rows for cell in row)
-    return "\n".join(zlib.decompress(cell).decode() if isinstance(cell, bytes) else str(cell) for cell in cells)
+    return "\n".join(_unpacked(cell) if isinstance(cell, bytes) else str(cell) for cell in cells)
+
+
+def _unpacked(cell):
+    """JSON, or the arrays of a sketch, whose words may be hashes, floats, or the steps between floats."""
+    if cell.startswith(b"x"):
+        return zlib.decompress(cell).decode()
+    arrays = sketch_packing._decompressed(cell) if cell else []
+    return str([(one.tolist(), one.view(float).tolist(), one.cumsum().view(float).tolist()) for one in arrays])
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from monitor_core.summary.categories import (
     ValueCounts,
     categorical_baseline,
     categorical_profile,
+    commonest_by_code,
     count_against,
     count_against_hashes,
 )
@@ -72,6 +73,9 @@ class CategoricalColumn:
         """The values that have been hashed, by their hashes."""
         codes = np.flatnonzero(self._hashes >= 0)
         return dict(zip(self._hashes[codes].tolist(), self.texts(codes), strict=True))
+
+    def commonest(self, side: ValueCounts) -> Integers:
+        return commonest_by_code(side)
 
     def texts(self, codes: Integers) -> list[str]:
         if self._listed is None:
