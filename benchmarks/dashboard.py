@@ -20,6 +20,7 @@ import pandas as pd
 
 from monitor_core.config.loading import build
 from monitor_core.jobs.backfill import backfill
+from monitor_core.observation import Stamp
 from monitor_core.privacy.rules import Privacy
 from monitor_core.store import runs
 from monitor_core.store.database import Store
@@ -70,7 +71,7 @@ def fill(store):
                 for age in range(days, 0, -1):
                     window = Window(today - timedelta(days=age), today - timedelta(days=age - 1))
                     result = replace(results[age % MEASURED], monitor=name)
-                    runs.save_run(connection, result, window, runs.Stamp(ROWS, ROWS, 7 * ROWS, "", ""), made, Privacy())
+                    runs.save_run(connection, result, window, Stamp(ROWS, ROWS, 7 * ROWS, "", ""), made, Privacy())
                 save_progress(connection, monitor.model_copy(update={"name": name}), Progress(today, today))
 
 

@@ -30,6 +30,8 @@ class Result(Tables):
     window: Window | None = None
     """None for frames."""
     status: Status = "ok"
+    rows: int = 0
+    baseline_rows: int = 0
     engine: str = "local"
     final: bool = True
     """Whether the labels are in; until then performance is provisional."""
@@ -70,6 +72,8 @@ class Result(Tables):
             zone=zone,
             window=summary.window,
             status=worst if summary.rows else "no_data",
+            rows=summary.rows,
+            baseline_rows=summary.baseline_rows,
             engine=engine,
             final=summary.final,
             breached=breached,

@@ -1,6 +1,6 @@
 """The made-up logs that are timed: a binary model, with as many rows in the last day as in the 28 before."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,21 @@ def daily_files(rows_a_day: int, days: int, numeric: int = 40, categorical: int 
         times = np.sort(np.random.default_rng(day + 1000).integers(day * _DAY, (day + 1) * _DAY, rows_a_day))
         _write(f"{name}/{(START + timedelta(days=day)).date()}", times, numeric, categorical, seed=day + 2000)
     return WORK / name
+
+
+def trickle_labels(days: Path, night: int, wait: int) -> Path:
+    """A copy of daily files as they stand after the day `night`, when a day's labels arrive evenly over `wait` nights."""
+    folder = WORK / "trickling"
+    folder.mkdir(exist_ok=True)
+    for file in sorted(days.iterdir()):
+        age, copy = night - (date.fromisoformat(file.stem) - START.date()).days, folder / file.name
+        if age < 0:
+            copy.unlink(missing_ok=True)
+        elif age <= wait or not copy.exists():
+            table = pq.read_table(file)
+            labels = pa.array(table["label"].to_numpy(), mask=np.arange(len(table)) % wait >= age)
+            pq.write_table(table.set_column(table.schema.get_field_index("label"), "label", labels), copy)
+    return folder
 
 
 def monitor_file(source: Path | dict[str, str], **settings: object) -> Path:

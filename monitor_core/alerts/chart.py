@@ -9,6 +9,7 @@ from monitor_core.config.monitor import Monitor
 from monitor_core.incidents.ledger import Incident
 from monitor_core.metrics.measuring import Measured
 from monitor_core.privacy.rules import Privacy
+from monitor_core.store.schema.base import same
 from monitor_core.store.schema.runs import measurements, runs
 from monitor_core.summary.groups import Group
 
@@ -38,9 +39,10 @@ def trend(
     match = sa.and_(
         measurements.c.run_id == recent.c.id,
         measurements.c.metric == metric,
-        *(measurements.c[name].is_not_distinct_from(value) for name, value in wanted.items()),
+        *(same(measurements.c[name], value) for name, value in wanted.items()),
     )
-    query = sa.select(recent.c.window_end, measurements.c.value).select_from(recent.outerjoin(measurements, match))
+    value = sa.select(measurements.c.value).where(match).limit(1).scalar_subquery()
+    query = sa.select(recent.c.window_end, value.label("value"))
     values = {row.window_end: row.value for row in connection.execute(query)}
     now = None
     if newest and newest.summary.window.end == until:

@@ -1,6 +1,7 @@
 """A baseline that moves with the window. A large one is a merge of its periods' sketches."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
+from functools import cache
 
 from monitor_core.baselines.base import BaselineSource
 from monitor_core.baselines.context import Context
@@ -43,8 +44,9 @@ class RollingBaseline(BaselineSource):
             return self._read(self.from_rows(request.window), only)
         if only is None:
             self._add_hidden_numbers(reading)
+        hashed = cache(value_hash)
         for column in (column for summary in groups for column in summary.columns.values()):
-            _name_from_window(column)
+            _name_from_window(column, hashed)
         return request, reading
 
     def _names_classes_apart(self, reading: Reading) -> bool:
@@ -54,11 +56,11 @@ class RollingBaseline(BaselineSource):
         return self._monitor.kind.has_two_classes and len({value for side in sides for value, _ in side.top}) > 2
 
 
-def _name_from_window(column: ColumnSummary) -> None:
+def _name_from_window(column: ColumnSummary, hashed: Callable[[str], int]) -> None:
     """Sketches hold only the hashes of rare and hidden values, but the window names those that it has too."""
     if not (unnamed := column.baseline.unnamed):
         return
-    known = {value_hash(value): value for value, _ in column.current.top}
+    known = {hashed(value): value for value, _ in column.current.top}
     names = {stand_in: known[key] for stand_in, key in unnamed.items() if key in known}
     column.baseline.top = [(names.get(value, value), rows) for value, rows in column.baseline.top]
     column.baseline.unnamed = {stand_in: key for stand_in, key in unnamed.items() if stand_in not in names}

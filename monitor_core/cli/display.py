@@ -67,13 +67,11 @@ def show_result(monitor: Monitor, result: Result, out: TextIO) -> None:
 
 
 def _heading(result: Result) -> Text:
-    whole = [summary for summary in result.summaries if not summary.group.segment]
-    rows, baseline = (sum(getattr(one, side).rows for one in whole) for side in ("current", "baseline"))
     return Text.assemble(
         plain(result.monitor, "bold"),
         f"  {result.window.describe(result.zone) if result.window else ''}  ",
         plain(result.status.replace("_", " "), STYLES[result.status]),
-        f"  {rows:,} rows against {baseline:,}",
+        f"  {result.rows:,} rows against {result.baseline_rows:,}",
     )
 
 

@@ -138,7 +138,7 @@ def all_records(connection: sa.Connection) -> list[Record]:
     return [Record(connection, row) for row in connection.execute(monitors.select().order_by(monitors.c.name))]
 
 
-def in_segment(table: sa.Table, segment: Segment) -> sa.ColumnElement[bool]:
+def in_segment(table: sa.FromClause, segment: Segment) -> sa.ColumnElement[bool]:
     return table.c.segment == segment if segment else table.c.segment.is_(None)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from monitor_core.errors import ConfigError, DataError, UnavailableError, require
 from monitor_core.store.schema import metadata
-from monitor_core.store.schema.runs import RESULTS_VIEW
+from monitor_core.store.schema.runs import MEASUREMENTS_VIEW, RESULTS_VIEW
 from monitor_core.urls import database_url
 
 DEFAULT_FILE = "driftline.db"
@@ -138,6 +138,7 @@ class Store:
             revision = self.revision(connection)
             if revision is None:
                 metadata.create_all(connection, checkfirst=False)
+                connection.exec_driver_sql(MEASUREMENTS_VIEW)
                 connection.exec_driver_sql(RESULTS_VIEW)
                 _version.create(connection)
                 connection.execute(_version.insert().values(version_num=REVISIONS[-1]))

@@ -14,10 +14,11 @@ from monitor_core.privacy.rules import REVEALING, Privacy
 from monitor_core.store.baselines import baseline_parts
 from monitor_core.store.packing import pack, unpack
 from monitor_core.store.schema.alerts import events, incidents, outbox, streaks
+from monitor_core.store.schema.base import same
 from monitor_core.store.schema.explanations import estimates, explanations
 from monitor_core.store.schema.periods import sketches
 from monitor_core.store.schema.quality import checks
-from monitor_core.store.schema.runs import baselines, breaches, measurements, runs, summaries
+from monitor_core.store.schema.runs import baselines, breaches, numbers, runs, subjects, summaries
 from monitor_core.store.summaries import pack_summary, unpack_summary
 from monitor_core.summary.explanations import Explanation
 from monitor_core.summary.groups import Group
@@ -41,11 +42,11 @@ def erase(connection: sa.Connection, monitor: str, privacy: Privacy) -> None:
     # Rules that hide these columns alone, since what is hidden by default is not deleted.
     rules = Privacy(redacted=names, conditions=privacy.conditions, model=model, version=version)
     own_runs = sa.select(runs.c.id).where(runs.c.monitor == monitor)
-    for table in (measurements, summaries, breaches):
+    for table in (summaries, breaches):
         rename(connection, table, table.c.run_id.in_(own_runs), rules)
-    for table in (incidents, streaks, estimates):
+    for table in (subjects, incidents, streaks, estimates):
         rename(connection, table, table.c.monitor == monitor, rules)
-    _erase_numbers(connection, own_runs, rules)
+    _erase_numbers(connection, monitor, own_runs, rules)
     # They are made again from the rows, under the new rules.
     connection.execute(sketches.delete().where(sketches.c.monitor == monitor))
     rewrite(connection, runs, runs.c.monitor == monitor, ["id"], lambda row: _provenance(row.provenance, rules))
@@ -88,15 +89,10 @@ def rewrite(
     """Update each row in which `edit` changes something. Only the keys are fetched at once, as rows can be large."""
     columns = [table.c[name] for name in key]
     for values in connection.execute(sa.select(*columns).where(which).distinct()).all():
-        same = [_equals(column, value) for column, value in zip(columns, values, strict=True)]
-        row = connection.execute(table.select().where(*same).limit(1)).one()
+        is_it = [same(column, value) for column, value in zip(columns, values, strict=True)]
+        row = connection.execute(table.select().where(*is_it).limit(1)).one()
         if changed := {name: value for name, value in edit(row).items() if value != row._mapping[name]}:
-            connection.execute(table.update().where(*same).values(changed))
-
-
-def _equals(column: sa.ColumnElement[Any], value: object) -> sa.ColumnElement[bool]:
-    """Unlike IS NOT DISTINCT FROM, it lets PostgreSQL use an index."""
-    return column.is_(None) if value in (None, ()) else column == value
+            connection.execute(table.update().where(*is_it).values(changed))
 
 
 def rename(connection: sa.Connection, table: sa.Table, which: sa.ColumnElement[bool], rules: Privacy) -> None:
@@ -107,13 +103,12 @@ def rename(connection: sa.Connection, table: sa.Table, which: sa.ColumnElement[b
                 connection.execute(table.update().where(which, table.c[name] == old).values({name: new}))
 
 
-def _erase_numbers(connection: sa.Connection, own_runs: sa.Select[Any], rules: Privacy) -> None:
-    revealing = sa.and_(measurements.c.run_id.in_(own_runs), measurements.c.metric.in_(REVEALING))
-    columns = connection.scalars(sa.select(measurements.c.column_name).where(revealing).distinct())
-    hidden = measurements.c.column_name.in_(list(filter(rules.hides, columns)))
-    connection.execute(
-        measurements.update().where(revealing, hidden).values(value=None, baseline=None, reason=REDACTED)
-    )
+def _erase_numbers(connection: sa.Connection, monitor: str, own_runs: sa.Select[Any], rules: Privacy) -> None:
+    own = subjects.c.monitor == monitor
+    columns = filter(rules.hides, connection.scalars(sa.select(subjects.c.column_name).where(own).distinct()))
+    hidden = numbers.c.subject_id.in_(sa.select(subjects.c.id).where(own, subjects.c.column_name.in_(list(columns))))
+    revealing = numbers.update().where(numbers.c.run_id.in_(own_runs), hidden, numbers.c.metric.in_(REVEALING))
+    connection.execute(revealing.values(value=None, baseline=None, reason=REDACTED))
 
 
 def _provenance(made: dict[str, Any], rules: Privacy) -> dict[str, Any]:

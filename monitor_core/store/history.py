@@ -37,7 +37,7 @@ def history(
     name, registry = (monitor, BUILT_IN) if isinstance(monitor, str) else (monitor.name, monitor.registry)
     query = (
         sa.select(runs.c.window_start, runs.c.window_end, runs.c.status, *MEASUREMENT_COLUMNS)
-        .join_from(runs, measurements)
+        .join_from(runs, measurements, measurements.c.run_id == runs.c.id)
         .where(runs.c.monitor == name, runs.c.is_current)
         .order_by(runs.c.window_end)
     )

@@ -6,9 +6,10 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from monitor_core.store.database import Store
+from monitor_core.store.measurements import unmeasured
 from monitor_core.store.schema import metadata
 from monitor_core.store.schema.alerts import incidents, outbox
-from monitor_core.store.schema.runs import baselines, runs
+from monitor_core.store.schema.runs import baselines, runs, subjects
 
 # Explanations, quality results and whatever else is kept by window go with their window.
 BY_WINDOW = [
@@ -50,6 +51,8 @@ def prune(
                 if dry_run
                 else connection.execute(table.delete().where(which)).rowcount
             )
+        if not dry_run:
+            connection.execute(subjects.delete().where(subjects.c.monitor == monitor, unmeasured(monitor)))
     return counts
 
 

@@ -81,7 +81,7 @@ def save_labels(
     connection.execute(runs.update().where(runs.c.id == old.id).values(_run_row(result, stamp, provenance)))
     past = {name: value for name, value in old._mapping.items() if name != "id"} | {"is_current": False}
     past_id = connection.execute(runs.insert().returning(runs.c.id), past).scalar_one()
-    move_measurements(connection, old.id, past_id, label)
+    move_measurements(connection, result.monitor, old.id, past_id, label)
     connection.execute(breaches.update().where(breaches.c.run_id == old.id).values(run_id=past_id))
     named = _save_findings(connection, old.id, result, privacy)
     stored = sa.select(*summaries.c["model", "segment", "labelled", "shares", *MAPPED_METRICS])
@@ -138,6 +138,8 @@ def load_result(connection: sa.Connection, run: sa.Row[Any], zone: ZoneInfo, *, 
         window=window,
         checks=load_checks(connection, run.monitor, window),
         status=run.status,
+        rows=run.row_count,
+        baseline_rows=run.baseline_row_count,
         engine=run.engine,
         final=run.is_final,
         breached=[
@@ -171,7 +173,7 @@ def _run_row(result: Result, stamp: Stamp, provenance: Mapping[str, Any]) -> dic
 def _save_findings(connection: sa.Connection, run_id: int, result: Result, privacy: Privacy) -> dict[Group, Group]:
     """The measurements and the breaches. Gives each group as the store names it."""
     named = stored_groups(privacy, [(one.group, one.current.rows + one.baseline.rows) for one in result.summaries])
-    save_measurements(connection, run_id, result.values, named)
+    save_measurements(connection, result.monitor, run_id, result.values, named)
     if result.breached:
         connection.execute(breaches.insert(), [_breach_row(run_id, breach) for breach in result.breached])
     return named

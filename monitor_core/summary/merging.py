@@ -15,6 +15,7 @@ from monitor_core.summary.moments import Moments, merged_moments
 from monitor_core.summary.numeric import (
     BINNED_METRICS,
     BinChoice,
+    NumericSide,
     cuts_of,
     inexact_metrics,
     numeric_baseline,
@@ -28,6 +29,7 @@ from monitor_core.summary.sketches import (
     NumericSketch,
     NumericSketches,
 )
+from monitor_core.summary.sorted_values import Sorted, SortedSide
 from monitor_core.summary.stored import ColumnBaseline, stand_in
 
 Places = Sequence[int | None]
@@ -46,10 +48,7 @@ def merged_numeric(
             _NO_NUMBERS if one is None or at is None else one.groups[at]
             for one, at in zip(periods, places, strict=True)
         ]
-        whole = NumericSketch(
-            merged_moments([one.moments for one in parts]), Quantiles.merged([one.ordered for one in parts])
-        )
-        baseline = numeric_baseline(whole, (), bins, grid=grid)
+        baseline = numeric_baseline(_whole(parts), (), bins, grid=grid)
         if wants_history:
             cuts = cuts_of(baseline)
             reached = np.rint(cumulative_of_each([one.ordered for one in parts], cuts.points if cuts else np.zeros(0)))
@@ -57,6 +56,14 @@ def merged_numeric(
             baseline.history = [with_counts(one.moments.profile(), counts, cuts) for one, counts in pairs]
         baseline.approximate = inexact_metrics(bins, is_counted=False)
         yield baseline
+
+
+def _whole(parts: Sequence[NumericSketch]) -> NumericSide:
+    moments, each = merged_moments([one.moments for one in parts]), [one.ordered for one in parts]
+    if sum(len(one.values) for one in each) == moments.present:
+        # The sketches of a small segment have every value, and a plain sort is several times faster.
+        return SortedSide(moments, Sorted(np.sort(np.concatenate([one.values for one in each]))))
+    return NumericSketch(moments, Quantiles.merged(each))
 
 
 def merged_categorical(

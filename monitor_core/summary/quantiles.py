@@ -83,11 +83,13 @@ class Quantiles:
         """Without the knots that a straight line stands in for. A higher `precision` divides the most error allowed."""
         if (size := len(self.values)) < 3:
             return self
-        allowed = self._allowed_errors(precision)
         # Among few values, a single one may be a level of a discrete column, which must be met exactly.
         is_continuous = size >= _FEWEST_ROUNDED and (self.upto - self.below).max() == 1
         values, below, upto = _rounded(self.values) if is_continuous else self.values, self.below, self.upto
-        is_kept = np.zeros(size, bool)
+        most = self.count * min(max(_TOLERANCE / math.sqrt(self.count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
+        if most < 1:
+            return Quantiles(values, below, upto)
+        allowed, is_kept = np.minimum(self._allowed_near_steps(), most), np.zeros(size, bool)
         is_kept[:: 4 * _STRIDES[0]] = is_kept[-1] = True
         for stride in _STRIDES:
             kept = np.flatnonzero(is_kept)
@@ -100,14 +102,13 @@ class Quantiles:
             is_kept[::stride] |= (np.bincount(cell, is_off) > 0)[cell[::stride]]
         return Quantiles(values[is_kept], below[is_kept], upto[is_kept])
 
-    def _allowed_errors(self, precision: int) -> Floats:
+    def _allowed_near_steps(self) -> Floats:
         """At each knot, in rows."""
         count = self.count
-        most = count * min(max(_TOLERANCE / math.sqrt(count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
         is_heavy = self.upto - self.below > _HEAVY_SHARE * count
         since = self.below - np.maximum.accumulate(np.where(is_heavy, self.upto, 0))
         until = np.minimum.accumulate(np.where(is_heavy, self.below, count)[::-1])[::-1] - self.upto
-        allowed: Floats = np.minimum(_NEAR_TOLERANCE * np.sqrt(np.minimum(since, until).clip(min=0)), most)
+        allowed: Floats = _NEAR_TOLERANCE * np.sqrt(np.minimum(since, until).clip(min=0))
         return allowed
 
 

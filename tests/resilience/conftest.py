@@ -33,10 +33,7 @@ class Night:
         stored = contents(store)
         runs = [run for run in stored["runs"] if run.monitor == name]
         parts = {
-            tuple(
-                sum(row.run_id == run.id for row in stored[table])
-                for table in ("measurements", "summaries", "breaches")
-            )
+            tuple(sum(row.run_id == run.id for row in stored[table]) for table in ("numbers", "summaries", "breaches"))
             for run in runs
         }
         assert len(parts) <= 1

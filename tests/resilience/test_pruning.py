@@ -53,7 +53,7 @@ def test_old_history_goes_and_a_dry_run_counts_it(files, store_url, webhook_serv
     assert (days_stored(store_url), days_stored(store_url, "other")) == ([10, 11, 12], [5, 6])
     after = contents(store_url)
     assert {row.window_end for row in after["explanations"]} == {run.window_end for run in after["runs"]}
-    assert {row.run_id for row in after["measurements"]} == {run.id for run in after["runs"]}
+    assert {row.run_id for row in after["numbers"]} == {run.id for run in after["runs"]}
     play(monitor, [12, 13], store_url)
     assert len(webhook_server.messages) == 4
 
@@ -129,7 +129,7 @@ def test_a_store_is_not_made_in_order_to_prune_it(tmp_path):
 
 def test_no_table_grows_for_ever():
     """A new table must be pruned, go with the rows that it refers to, or hold a fixed amount for each monitor."""
-    settled = {"runs", "incidents", "outbox", "baselines", "monitors", "judged", "streaks", "outages"}
+    settled = {"runs", "incidents", "outbox", "baselines", "monitors", "judged", "streaks", "outages", "subjects"}
 
     def is_covered(table: sa.Table):
         cascades = any(key.ondelete == "CASCADE" for key in table.foreign_keys)

@@ -46,9 +46,7 @@ def test_mysql_that_goes_silent(mysql_url, tmp_path, trigger, monkeypatch):
     assert not watchers()
 
 
-@pytest.mark.parametrize(
-    "trigger", [b"pg_try_advisory", b"COPY driftline_measurements", b"INSERT INTO driftline_outbox"]
-)
+@pytest.mark.parametrize("trigger", [b"pg_try_advisory", b"COPY driftline_numbers", b"INSERT INTO driftline_outbox"])
 def test_a_store_that_goes_silent_fails_the_run_and_frees_its_lock(night, postgresql, monkeypatch, trigger):
     monkeypatch.setattr("monitor_core.store.postgresql.SILENT_SECONDS", 1)
     monkeypatch.setattr("monitor_core.pipeline.IDLE_SECONDS", 1)

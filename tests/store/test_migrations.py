@@ -5,11 +5,13 @@
 
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -52,6 +54,23 @@ def test_the_migrations_make_the_same_tables_as_a_new_store(store_url):
         assert [script.revision for script in scripts][::-1] == list(REVISIONS)
     engine.dispose()
     Store(store_url).close()
+
+
+def test_every_measurement_of_the_first_format_is_in_the_view_afterwards(store_url):
+    view = sa.text("SELECT segment, column_name, metric, value, baseline, reason FROM driftline_results")
+    engine, first = sa.create_engine(store_url), sa.create_engine(f"sqlite:///{RELEASES}/0001.db")
+    with first.connect() as released, engine.begin() as connection:
+        command.upgrade(configuration(connection), "0001")
+        for name in ("driftline_runs", "driftline_measurements"):
+            rows = released.execute(sa.Table(name, sa.MetaData(), autoload_with=released).select()).mappings().all()
+            connection.execute(sa.Table(name, sa.MetaData(), autoload_with=connection).insert(), rows)
+        connection.exec_driver_sql("CREATE VIEW mine AS SELECT metric FROM driftline_results")
+        before = Counter(connection.execute(view))
+    with Store(store_url) as store, store.reading() as connection:
+        assert Counter(connection.execute(view)) == before
+        assert connection.scalar(sa.text("SELECT count(*) FROM mine")) == before.total() > 500
+    engine.dispose()
+    first.dispose()
 
 
 @pytest.mark.parametrize("revision", REVISIONS)

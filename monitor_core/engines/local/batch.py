@@ -17,7 +17,7 @@ from monitor_core.engines.groups import repeated_ids_note
 from monitor_core.engines.local.categorical import CategoricalColumn
 from monitor_core.engines.local.grouping import Cut, Grouping
 from monitor_core.engines.local.layout import Column, Layout, Span, joined
-from monitor_core.engines.local.numeric import NumericColumn, Sorted
+from monitor_core.engines.local.numeric import NumericColumn
 from monitor_core.engines.local.outputs import Outputs
 from monitor_core.engines.local.rows import Rows
 from monitor_core.engines.local.values import categories, numbers, repeats
@@ -28,6 +28,7 @@ from monitor_core.sources.table import Field
 from monitor_core.summary.columns import ColumnSummary, Kind, Profile, Role
 from monitor_core.summary.numeric import DISTANCE_METRICS
 from monitor_core.summary.outcomes import LabelCounts, Outcomes
+from monitor_core.summary.sorted_values import Sorted
 from monitor_core.summary.stored import ColumnBaseline
 from monitor_core.windows import Window
 

@@ -2,56 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from monitor_core.arrays import Floats, Integers
+from monitor_core.arrays import Floats
 from monitor_core.engines.local.layout import Column, Span
 from monitor_core.summary.columns import ColumnSummary, Profile
 from monitor_core.summary.moments import Moments
 from monitor_core.summary.numeric import DISTANCE_METRICS, BinChoice, cuts_of, numeric_baseline, numeric_profile
-from monitor_core.summary.quantiles import Quantiles, grid_ranks
 from monitor_core.summary.sketches import NumericSketch
+from monitor_core.summary.sorted_values import Sorted, SortedSide
 from monitor_core.summary.stored import ColumnBaseline
 
 # Deviations are summed in blocks that stay in the processor's cache.
 _BLOCK = 1 << 16
-
-
-@dataclass(slots=True)
-class Sorted:
-    """Finite values in order."""
-
-    values: Floats
-
-    @property
-    def count(self) -> int:
-        return len(self.values)
-
-    def at(self, ranks: Sequence[int] | Integers) -> list[float]:
-        found: list[float] = self.values.take(ranks).tolist()
-        return found
-
-    def cumulative(self, points: Floats, *, strictly: bool = False) -> Integers:
-        return self.values.searchsorted(points, "left" if strictly else "right")
-
-    def grid(self) -> Quantiles:
-        knots = np.unique(self.values[grid_ranks(self.count)])
-        return Quantiles(
-            knots, self.cumulative(knots, strictly=True).astype(float), self.cumulative(knots).astype(float)
-        )
-
-
-@dataclass(slots=True)
-class SortedSide:
-    moments: Moments
-    ordered: Sorted
-
-    def reached(self, points: Floats) -> list[int]:
-        found: list[int] = self.ordered.values.searchsorted(points, "right").tolist()
-        return found
 
 
 def sort(raw: Floats) -> SortedSide:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor_core.arrays import Floats, Integers, Mask
-from monitor_core.engines.local.numeric import Sorted, mean_and_squares
+from monitor_core.engines.local.numeric import mean_and_squares
 from monitor_core.summary.numeric import median, quantiles
 from monitor_core.summary.outcomes import (
     CALIBRATION_BINS,
@@ -18,6 +18,7 @@ from monitor_core.summary.outcomes import (
 )
 from monitor_core.summary.roc import roc_curve
 from monitor_core.summary.sketches import ABSOLUTE_ERRORS, ERRORS
+from monitor_core.summary.sorted_values import Sorted
 
 
 def confusion(labels: Integers, predictions: Integers, classes: Sequence[str]) -> Confusion | None:

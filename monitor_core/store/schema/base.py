@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, DateTime, Dialect, Integer, MetaData, Table, Text, TypeDecorator, and_
 
@@ -69,6 +70,11 @@ def window_key(monitor: str, window: Window) -> dict[str, str | datetime]:
 
 def in_window(table: Table, monitor: str, window: Window) -> ColumnElement[bool]:
     return and_(*(table.c[name] == value for name, value in window_key(monitor, window).items()))
+
+
+def same(column: ColumnElement[Any], value: object) -> ColumnElement[bool]:
+    """Unlike IS NOT DISTINCT FROM, it lets PostgreSQL use an index."""
+    return column.is_(None) if value in (None, ()) else column == value
 
 
 def storable(text: str | None) -> str | None:

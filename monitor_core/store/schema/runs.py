@@ -11,9 +11,12 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
+    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
+    column,
+    table,
 )
 
 from monitor_core.store.schema.base import Id, Instant, SegmentText, UserText, metadata
@@ -63,13 +66,23 @@ def run_id() -> Column[Any]:
     return Column("run_id", Id, ForeignKey(runs.c.id, ondelete="CASCADE"), nullable=False)
 
 
-measurements = Table(
-    "driftline_measurements",
+# What is measured is named once, since a run with segments has twenty numbers for each of ten thousand subjects.
+subjects = Table(
+    "driftline_subjects",
     metadata,
-    run_id(),
+    Column("id", Id, primary_key=True),
+    Column("monitor", Text, nullable=False),
     Column("model", UserText),
     Column("segment", SegmentText),
     Column("column_name", UserText),
+    Index("driftline_subjects_ix", "monitor", "column_name"),
+)
+
+numbers = Table(
+    "driftline_numbers",
+    metadata,
+    run_id(),
+    Column("subject_id", Id, nullable=False),
     Column("metric", Text, nullable=False),
     Column("value", Double),
     Column("baseline", Double),
@@ -80,8 +93,15 @@ measurements = Table(
     Column("provisional", Boolean, nullable=False),
     Column("approximate", Boolean, nullable=False),
     Column("note", UserText),
-    Index("driftline_measurements_ix", "run_id", "metric", "column_name"),
+    PrimaryKeyConstraint("run_id", "subject_id", "metric"),
+    sqlite_with_rowid=False,
 )
+
+measurements = table(
+    "driftline_measurements",
+    *(column(one.name, one.type) for one in (numbers.c.run_id, *subjects.c[2:], *numbers.c[2:])),
+)
+"""A view of the two."""
 
 MEASUREMENT_COLUMNS = [one.label("column") if one.name == "column_name" else one for one in list(measurements.c)[1:]]
 """Under the names that results give them."""
@@ -129,6 +149,15 @@ baselines = Table(
     Column("content", LargeBinary, nullable=False),
     Column("created_at", Instant, nullable=False),
 )
+
+# SQLite keeps the order of a CROSS JOIN, in which each step is a search of an index.
+MEASUREMENTS_VIEW = """
+CREATE VIEW driftline_measurements AS
+SELECT r.id AS run_id, s.model, s.segment, s.column_name, n.metric, n.value, n.baseline, n.reason, n.delta,
+       n.degradation, n.label_coverage, n.provisional, n.approximate, n.note
+FROM driftline_runs r CROSS JOIN driftline_subjects s CROSS JOIN driftline_numbers n
+WHERE s.monitor = r.monitor AND n.run_id = r.id AND n.subject_id = s.id
+"""
 
 RESULTS_VIEW = """
 CREATE VIEW driftline_results AS
