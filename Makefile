@@ -23,6 +23,7 @@ test-engines: .engines/spark .engines/trino
 	.engines/venv/bin/pytest -m engines tests/engines
 
 bench-scale: .engines/spark
+	.engines/venv/bin/python -m benchmarks.bytes_read postgresql spark
 	.engines/venv/bin/python -m benchmarks.scale
 
 # An environment of their own: Great Expectations imports any pyspark that it finds, which exits in a pytest-xdist worker.

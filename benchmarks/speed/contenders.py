@@ -117,6 +117,14 @@ def whylogs(source: str, split: str) -> Work:
     return work
 
 
+def whylogs_day(file: str) -> Work:
+    """One day's profile, which is whylogs' own nightly job."""
+    import pandas as pd
+    import whylogs as why
+
+    return lambda: why.log(pd.read_parquet(file).drop(columns="ts")).view().serialize()
+
+
 def run(file: str, store: str, *days: str) -> Work:
     """Driftline from Python: load, measure, judge and store, once for each day."""
     from monitor_core import load, run

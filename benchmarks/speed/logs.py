@@ -41,7 +41,7 @@ def daily_files(rows_a_day: int, days: int, numeric: int = 40, categorical: int 
 
 
 def trickle_labels(days: Path, night: int, wait: int) -> Path:
-    """A copy of daily files as they stand after the day `night`, when a day's labels arrive evenly over `wait` nights."""
+    """The daily files as they stand after the day `night`, if a day's labels arrive evenly over `wait` nights."""
     folder = WORK / "trickling"
     folder.mkdir(exist_ok=True)
     for file in sorted(days.iterdir()):
@@ -57,7 +57,7 @@ def trickle_labels(days: Path, night: int, wait: int) -> Path:
 
 def monitor_file(source: Path | dict[str, str], **settings: object) -> Path:
     """A monitor with every default but `explain`."""
-    file = WORK / "monitor.yaml"
+    file = WORK / f"{settings.get('name', 'monitor')}.yaml"
     content = {
         "name": "benchmark",
         "task": "binary",

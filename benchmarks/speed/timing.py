@@ -1,6 +1,8 @@
 """Runs a contender in a fresh process, and measures its time and peak memory."""
 
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from typing import NamedTuple
 from benchmarks.speed.logs import WORK
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
+RELEASE = "97250bb"
 STORE = "<store>"
 """Stands in an argument for a new, empty store."""
 
@@ -36,7 +39,7 @@ class Timing(NamedTuple):
 
 
 def contender(name: str, *arguments: object, repeats: int = 3) -> Timing:
-    python = _environment(name) if name in LIBRARIES else sys.executable
+    python = _environment(library) if (library := name.partition("_")[0]) in LIBRARIES else sys.executable
     return _median([python, "-P", CONTENDERS, name, *arguments], repeats, self_timed=True)
 
 
@@ -44,10 +47,21 @@ def command(*arguments: object, repeats: int = 3) -> Timing:
     return _median([Path(sys.executable).with_name("driftline"), *arguments], repeats, self_timed=False)
 
 
-def _median(arguments: Sequence[object], repeats: int, *, self_timed: bool) -> Timing:
+def night(file: Path, as_of: object, store: Path, *, released: bool = False, repeats: int = 5) -> Timing:
+    """`driftline run` on copies of a store, by this code or by release 0.1. With no repeats, on the store itself."""
+    words = [sys.executable, "-P", "-m", "monitor_core.cli", "run", file, "--as-of", as_of, "--store"]
+    words = ["env", f"PYTHONPATH={_release()}", *words] if released else words
+    return _median(
+        [*words, STORE if repeats else store], repeats or 1, self_timed=False, store=store if repeats else None
+    )
+
+
+def _median(arguments: Sequence[object], repeats: int, *, self_timed: bool, store: Path | None = None) -> Timing:
     timings = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=WORK) as folder:
+            if store:
+                shutil.copy(store, f"{folder}/store.db")
             words = [f"{folder}/store.db" if word == STORE else str(word) for word in arguments]
             done = subprocess.run(
                 [sys.executable, "-c", _METER, *words], env=os.environ | _NO_TELEMETRY, capture_output=True, text=True
@@ -58,6 +72,19 @@ def _median(arguments: Sequence[object], repeats: int, *, self_timed: bool) -> T
         megabytes = int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
         timings.append(Timing(float(printed[-1] if self_timed else seconds), float(seconds), megabytes))
     return Timing(*map(median, zip(*timings, strict=True)))
+
+
+def _release() -> Path:
+    """Its code, from this repository's history. It runs on the same libraries."""
+    folder = WORK / RELEASE
+    if not folder.exists():
+        archive = WORK / "release.tar"
+        subprocess.run(
+            ["git", "archive", "--output", archive, RELEASE, "monitor_core"], cwd=WORK.parents[1], check=True
+        )
+        shutil.unpack_archive(archive, folder)
+        compileall.compile_dir(folder, quiet=1)
+    return folder
 
 
 def _environment(library: str) -> Path:

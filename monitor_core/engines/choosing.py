@@ -19,16 +19,6 @@ ROW_BYTES = 120
 # How much of one value ROW_BYTES allows for.
 _COVERED_BYTES = 32
 _COPIES = 3
-# The warehouses that pushdown knows, each with the number of values past which it is the faster engine there.
-# On one machine NumPy always sorts faster than SQL. Trino hands rows over as JSON, and the others as Arrow.
-_FASTER_FROM = {
-    "duckdb": math.inf,
-    "postgres": math.inf,
-    "trino": 2_000_000,
-    "spark": 50_000_000,
-    "snowflake": 50_000_000,
-    "bigquery": 2_000_000,
-}
 # Past this, a server tallies and samples its own rows, and files are tallied a few periods at a time.
 _MANY_ROWS = 250_000
 _TALLIED_AT_ONCE = 2_000_000
@@ -125,4 +115,4 @@ class Engines:
             # A Python metric gets whole rows: in Arrow, in pandas, and in a copy of its own.
             row_bytes += _COPIES * source.row_bytes(source.everything())
         columns = len(self._features.measured) + len(source.keys())
-        return min(monitor.memory_bytes / row_bytes, _FASTER_FROM[source.warehouse.dialect] / max(columns, 1))
+        return min(monitor.memory_bytes / row_bytes, source.warehouse.syntax.pushdown_from / max(columns, 1))

@@ -44,12 +44,18 @@ def hellinger(baseline: Counts, current: Counts) -> float:
 
 def chi2_p(baseline: Counts, current: Counts) -> float:
     """The p-value of Pearson's chi-squared test on both windows' bin counts, with no continuity correction"""
-    from scipy.special import chdtrc
-
     before, now = sum(baseline), sum(current)
     used = [(old, new) for old, new in zip(baseline, current, strict=True) if old or new]
     statistic = sum((old * now - new * before) ** 2 / (old + new) for old, new in used) / (before * now)
-    return float(chdtrc(len(used) - 1, statistic)) if len(used) > 1 else 1.0
+    return _chi2_survival(statistic, len(used) - 1) if statistic else 1.0
+
+
+def _chi2_survival(statistic: float, degrees_of_freedom: int) -> float:
+    """For whole degrees of freedom, the upper incomplete gamma function is a finite sum."""
+    half, is_odd = statistic / 2, degrees_of_freedom % 2
+    powers = (at + is_odd / 2 for at in range(degrees_of_freedom // 2))
+    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return min(math.fsum([is_odd * math.erfc(math.sqrt(half)), *terms]), 1.0)
 
 
 def is_free_text(column: ColumnSummary) -> bool:

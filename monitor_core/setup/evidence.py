@@ -78,11 +78,12 @@ def is_calibrated(score: Sampled, column: Sampled) -> bool:
 
 
 def best_classes(group: Sequence[Sampled], classes: pd.Series) -> dict[str, Sampled]:
-    """Each score under the class in whose rows it is highest, as a linear assignment."""
-    from scipy.optimize import linear_sum_assignment
-
+    """Each score under the class in whose rows it is highest, by greedy matching."""
     scores = pd.concat([one.values for one in group], axis=1, keys=range(len(group)))
     means = (scores - scores.mean()).groupby(classes).mean().fillna(0)
-    return {
-        str(means.index[row]): group[at] for row, at in zip(*linear_sum_assignment(means, maximize=True), strict=True)
-    }
+    rises = [(rise, row, at) for row, own in enumerate(means.to_numpy().tolist()) for at, rise in enumerate(own)]
+    matched: dict[int, int] = {}
+    for _, row, at in sorted(rises, reverse=True):
+        if row not in matched and at not in matched.values():
+            matched[row] = at
+    return {str(means.index[row]): group[at] for row, at in sorted(matched.items())}

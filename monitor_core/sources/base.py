@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from monitor_core.config.sources import Place
 from monitor_core.secrets import without_variables
+from monitor_core.sources.dialects import DIALECTS, Dialect
 from monitor_core.sources.files.parquet import ParquetFiles
 from monitor_core.sources.value_types import ValueType
 
@@ -72,6 +73,11 @@ class Warehouse(ABC):
     dialect: str
     can_push_down = True
 
+    @property
+    def syntax(self) -> Dialect:
+        """A database with no record of its own is taken to write literals and casts as DuckDB does, by the standard."""
+        return DIALECTS.get(self.dialect, DIALECTS["duckdb"])
+
     def __enter__(self) -> Self:
         return self
 
@@ -89,6 +95,7 @@ class Warehouse(ABC):
     def fetch(self, sql: str) -> pa.Table: ...
 
     def quote(self, name: str) -> str:
+        """As standard SQL does, for the warehouses whose small runs do without SQLGlot."""
         return quoted_name(name)
 
     def remarks(self, relation: str) -> dict[str, Remark]:
@@ -123,17 +130,14 @@ class Warehouse(ABC):
         return self.quote(written)
 
     def time_literal(self, moment: date | datetime) -> str:
-        """A date, a wall-clock time, or an instant if it has a zone."""
-        if not isinstance(moment, datetime):
-            return f"DATE '{moment}'"
-        return f"TIMESTAMP{' WITH TIME ZONE' if moment.tzinfo else ''} '{moment}'"
+        return self.syntax.time_literal(moment)
 
     def limited(self, select: str, rows: int) -> str:
         """A SELECT statement, cut off after so many rows."""
         return f"{select} LIMIT {rows}"
 
     def as_text(self, sql: str) -> str:
-        return f"CAST({sql} AS VARCHAR)"
+        return self.syntax.cast_to_text.format(sql)
 
     def as_integer(self, sql: str) -> str:
         return f"CAST({sql} AS BIGINT)"
@@ -143,10 +147,7 @@ class Warehouse(ABC):
 
     def digest(self, sql: str) -> str | None:
         """The MD5 of a text in lower-case hexadecimal, if the warehouse can give it."""
-        return f"MD5({sql})"
+        return self.syntax.md5.format(sql)
 
     def literal(self, text: str) -> str:
-        # Imported here because SQLGlot is slow to load.
-        from sqlglot import exp
-
-        return exp.Literal.string(text).sql(self.dialect)
+        return self.syntax.text(text)

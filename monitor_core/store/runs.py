@@ -18,8 +18,14 @@ from monitor_core.store.measurements import load_measurements, move_measurements
 from monitor_core.store.outline import MAPPED_METRICS, drift_scores, output_counts
 from monitor_core.store.quality import load_checks
 from monitor_core.store.schema.base import in_window, window_key
-from monitor_core.store.schema.runs import breaches, runs, summaries
-from monitor_core.store.summaries import load_summaries, pack_labelled, pack_summary, whole_summaries
+from monitor_core.store.schema.runs import breaches, runs
+from monitor_core.store.summaries import (
+    SummaryRow,
+    load_summaries,
+    replace_labelled,
+    save_summaries,
+    whole_summaries,
+)
 from monitor_core.summary.groups import Group, Summary
 from monitor_core.windows import Window
 
@@ -55,12 +61,7 @@ def save_run(
     run_id = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
     named = _save_findings(connection, run_id, result, privacy)
     scores = drift_scores(result.values)
-    rows = [
-        {"run_id": run_id, **named[one.group]._asdict(), **pack_summary(_storable(one, named, privacy))}
-        | _chart_copies(one, scores)
-        for one in result.summaries
-    ]
-    connection.execute(summaries.insert(), rows)
+    save_summaries(connection, run_id, [_summary_row(one, named, privacy, scores) for one in result.summaries])
     _drop_old_revisions(connection, result, window)
 
 
@@ -84,28 +85,10 @@ def save_labels(
     move_measurements(connection, result.monitor, old.id, past_id, label)
     connection.execute(breaches.update().where(breaches.c.run_id == old.id).values(run_id=past_id))
     named = _save_findings(connection, old.id, result, privacy)
-    stored = sa.select(*summaries.c["model", "segment", "labelled", "shares", *MAPPED_METRICS])
-    before = {
-        Group(row.model, row.segment): row for row in connection.execute(stored.where(summaries.c.run_id == old.id))
-    }
-    scores, superseded = drift_scores(result.values), list[dict[str, Any]]()
-    for one in result.summaries:
-        group, copies = named[one.group], _chart_copies(one, scores)
-        row = before[group]._mapping
-        others = {part: {name: value for name, value in row[part].items() if name != label} for part in copies}
-        own = (
-            summaries.c.model.is_not_distinct_from(group.model),
-            summaries.c.segment.is_not_distinct_from(group.segment),
-        )
-        values = {part: others[part] | copies[part] for part in copies}
-        labelled = pack_labelled(_storable(one, named, privacy))
-        connection.execute(
-            summaries.update().where(summaries.c.run_id == old.id, *own).values(**values, labelled=labelled)
-        )
-        superseded.append(
-            {"run_id": past_id, **group._asdict(), "content": row["labelled"]} | {part: {} for part in copies}
-        )
-    connection.execute(summaries.insert(), superseded)
+    scores = drift_scores(result.values)
+    replace_labelled(
+        connection, old.id, past_id, label, [_summary_row(one, named, privacy, scores) for one in result.summaries]
+    )
     _drop_old_revisions(connection, result, window)
 
 
@@ -179,17 +162,14 @@ def _save_findings(connection: sa.Connection, run_id: int, result: Result, priva
     return named
 
 
-def _storable(summary: Summary, named: Mapping[Group, Group], privacy: Privacy) -> Summary:
+def _summary_row(
+    summary: Summary, named: Mapping[Group, Group], privacy: Privacy, scores: Mapping[Group, Mapping[str, Any]]
+) -> SummaryRow:
     """The baseline's periods served the policies, and are stored as runs of their own."""
     columns = {name: replace(column, history=[]) for name, column in summary.columns.items()}
-    return storable_summary(
-        privacy, replace(summary, group=named[summary.group], columns=columns, periods=[], history=[])
-    )
-
-
-def _chart_copies(summary: Summary, scores: Mapping[Group, Mapping[str, Any]]) -> dict[str, Any]:
+    storable = replace(summary, group=named[summary.group], columns=columns, periods=[], history=[])
     copies = {metric: scores.get(summary.group, {}).get(metric, {}) for metric in MAPPED_METRICS}
-    return copies | {"shares": output_counts(summary)}
+    return SummaryRow(storable_summary(privacy, storable), copies | {"shares": output_counts(summary)})
 
 
 def _drop_old_revisions(connection: sa.Connection, result: Result, window: Window) -> None:

@@ -41,7 +41,7 @@ def _serving(command, folder, is_ready, environment=None):
 
 
 @contextmanager
-def running_spark(folder, master="local[2]", memory="2g"):
+def running_spark(folder, master="local[2]", memory="2g", more=None):
     """Yields the URL of a Spark Connect server."""
     port = free_port()
     settings = {
@@ -54,6 +54,7 @@ def running_spark(folder, master="local[2]", memory="2g"):
         "spark.sql.shuffle.partitions": 2 if master.startswith("local[") else 8,
         # A zone other than UTC shows up any query that leans on the server's.
         "spark.sql.session.timeZone": "Asia/Kolkata",
+        **(more or {}),
     }
     options = [part for key, value in settings.items() for part in ("--conf", f"{key}={value}")]
     main = "org.apache.spark.sql.connect.service.SparkConnectServer"

@@ -10,7 +10,7 @@ from monitor_core.engines.base import Tally
 from monitor_core.engines.checksum import class_weight
 from monitor_core.engines.pushdown.outputs import SqlOutputs
 from monitor_core.engines.pushdown.scope import Scan, Scope
-from monitor_core.engines.pushdown.values import dialect_of, finite, number, respelled, text, unreadable_time
+from monitor_core.engines.pushdown.values import finite, number, respelled, text, unreadable_time
 from monitor_core.errors import DataError
 from monitor_core.privacy.rules import time_for_error
 from monitor_core.sources.log import Log
@@ -77,7 +77,7 @@ class Census:
                 text(log, log.version if classes else None),
                 outputs.labelled(log),
                 *(
-                    dialect_of(log).sql("CAST(__weight__ AS BIGINT)", weight=weight)
+                    log.warehouse.syntax.sql("CAST(__weight__ AS BIGINT)", weight=weight)
                     for weight in (outputs.weight(log), outputs.label_weight(log))
                 ),
                 log.label_rows.sql if log.label_rows else "0",

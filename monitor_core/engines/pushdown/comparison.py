@@ -20,7 +20,7 @@ from monitor_core.engines.pushdown.parts import Job, Target, period_sides
 from monitor_core.engines.pushdown.residuals import summarize_errors
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, TABLE, Fetch, Scan, Scope, SqlColumn, among, rows_of
 from monitor_core.engines.pushdown.scores import summarize_scores
-from monitor_core.engines.pushdown.values import dialect_of, number, respelled, text, unreadable
+from monitor_core.engines.pushdown.values import number, respelled, text, unreadable
 from monitor_core.engines.texts import flag_text, text_in_output
 from monitor_core.sources.features import Feature
 from monitor_core.sources.log import Log
@@ -89,7 +89,7 @@ class Comparison:
         names = [f"c{at}" for at in range(1, len(keys) + 1)]
         counted = " AND ".join([among("c0", scope.sides[CURRENT]), *(f"{name} IS NOT NULL" for name in names[:-1])])
         rows = log.select([scope.bucket_of(log), *keys], [scope.request.window], labels=False)
-        query = dialect_of(log).sql(_REPEATED.format(keys=", ".join(names)), rows=f"({rows})", counted=counted)
+        query = log.warehouse.syntax.sql(_REPEATED.format(keys=", ".join(names)), rows=f"({rows})", counted=counted)
         for ids, total in rows_of(scope.fetch(log.warehouse, query)):
             self.reading.summary.notes += [repeated_ids_note(ids, total - ids)] if ids else []
 

@@ -8,7 +8,7 @@ from monitor_core.config.columns import Segmentation
 from monitor_core.engines.base import MOST_MODELS
 from monitor_core.engines.groups import condition_segment, pooled_note, pooled_segment, reported_groups, too_many_models
 from monitor_core.engines.pushdown.scope import Scan, Scope, among
-from monitor_core.engines.pushdown.values import dialect_of, respelled, text
+from monitor_core.engines.pushdown.values import respelled, text
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 from monitor_core.summary.groups import Group, Segment, model_name
@@ -56,7 +56,7 @@ class Keys:
 
     def code(self, log: Log, codes: dict[Key, int], otherwise: int | None) -> str:
         """SQL for each row's code."""
-        dialect, columns = dialect_of(log), [text(log, one) for one in self.fields[log]]
+        dialect, columns = log.warehouse.syntax, [text(log, one) for one in self.fields[log]]
         rest = dialect.sql("CAST(NULL AS INT)") if otherwise is None else str(otherwise)
 
         def choice(written: Sequence[tuple[Key, int]], at: int) -> str:

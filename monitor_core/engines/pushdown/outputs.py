@@ -9,7 +9,7 @@ from monitor_core.engines import checksum
 from monitor_core.engines.base import Request
 from monitor_core.engines.labels import filled_before, settle_classes
 from monitor_core.engines.pushdown.grouping import Keys
-from monitor_core.engines.pushdown.values import bound, dialect_of, finite, moment, number, second_of_day, text
+from monitor_core.engines.pushdown.values import bound, finite, moment, number, second_of_day, text
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 from monitor_core.summary.classes import class_name
@@ -46,7 +46,7 @@ class SqlOutputs:
         _, self._negative = settle_classes(self._monitor, SeenClasses(given, predicted, set(self.scored)), [request])
 
     def label(self, log: Log) -> str:
-        dialect, meaning = dialect_of(log), self._monitor.labels.missing_means
+        dialect, meaning = log.warehouse.syntax, self._monitor.labels.missing_means
         given = number(log, log.label) if self.is_regression else self._class(log, log.label, self.labels)
         if meaning is None or log.label is None:
             return given
@@ -74,12 +74,14 @@ class SqlOutputs:
         if not log.is_source:
             return "0"
         output = log.prediction if self.is_regression else next(iter(log.scores.values()), None)
-        return f"(1 + {dialect_of(log).sql(_HASHED, x=number(log, output)) if output else 0} + {second_of_day(log)})"
+        return (
+            f"(1 + {log.warehouse.syntax.sql(_HASHED, x=number(log, output)) if output else 0} + {second_of_day(log)})"
+        )
 
     def label_weight(self, log: Log) -> str:
         if not (log.label and self.is_regression):
             return "1" if log.label else "0"
-        dialect = dialect_of(log)
+        dialect = log.warehouse.syntax
         return f"(1 + {dialect.sql(_HASHED, x=dialect.sql(_INVERTED, x=self.label(log)))})"
 
     def prediction(self, log: Log) -> str:
@@ -87,7 +89,7 @@ class SqlOutputs:
             return number(log, log.prediction)
         if log.prediction or not log.scores:
             return self._class(log, log.prediction, self.predictions)
-        dialect, monitor = dialect_of(log), self._monitor
+        dialect, monitor = log.warehouse.syntax, self._monitor
         scores = {dialect.text(name): number(log, one) for name, one in log.scores.items()}
         if monitor.kind.has_two_classes:
             ((positive, score),) = scores.items()
@@ -104,7 +106,7 @@ class SqlOutputs:
 
     def by_label(self, log: Log, choices: Sequence[str], otherwise: str) -> str:
         """The choice for the label's class, among those that are scored; null with no label."""
-        dialect, label = dialect_of(log), self.label(log)
+        dialect, label = log.warehouse.syntax, self.label(log)
         cases = " ".join(
             f"WHEN {dialect.text(name)} THEN {sql}" for name, sql in zip(self.scored, choices, strict=True)
         )
@@ -114,7 +116,7 @@ class SqlOutputs:
         return finite(log, log.label) if self.is_regression else f"NULLIF(TRIM({text(log, log.label)}), '')"
 
     def _class(self, log: Log, field: Field | None, keys: Keys) -> str:
-        dialect, written = dialect_of(log), text(log, field)
+        dialect, written = log.warehouse.syntax, text(log, field)
         renamed = {
             spelling: class_name(value)
             for (value,), spellings in keys.spellings.items()

@@ -10,7 +10,6 @@ from monitor_core.engines.pushdown.outputs import SqlOutputs
 from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
 from monitor_core.engines.pushdown.ranks import Wanted, find_ranks
 from monitor_core.engines.pushdown.scope import CURRENT, FIRST_PERIOD, Scan, SqlColumn, among
-from monitor_core.engines.pushdown.values import dialect_of
 from monitor_core.sources.base import LARGEST
 from monitor_core.sources.log import Log
 from monitor_core.summary.numeric import median, quantiles
@@ -34,7 +33,7 @@ def summarize_errors(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quant
     """Gives each group's distributions, if the window is sketched."""
 
     def held(output: Callable[[Log], str], log: Log) -> str:
-        return dialect_of(log).sql(_HELD, x=output(log))
+        return log.warehouse.syntax.sql(_HELD, x=output(log))
 
     def column(template: str) -> SqlColumn:
         return SqlColumn(lambda log: template.format(prediction(log), label(log)), True, job.waiting)

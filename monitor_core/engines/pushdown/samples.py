@@ -13,7 +13,7 @@ from monitor_core.engines.local.frames import plain_table
 from monitor_core.engines.pushdown.outputs import SqlOutputs
 from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, TABLE, Scope, among
-from monitor_core.engines.pushdown.values import dialect_of, draw, number
+from monitor_core.engines.pushdown.values import draw, number
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 
@@ -57,7 +57,7 @@ def draw_rows(
 def _filled(log: Log, field: Field, outputs: SqlOutputs) -> str:
     if field != log.label or (meaning := log.monitor.labels.missing_means) is None:
         return field.sql
-    dialect, is_text = dialect_of(log), field.values == "text"
+    dialect, is_text = log.warehouse.syntax, field.values == "text"
     filler, given = (
         (dialect.text(meaning), field.sql) if is_text else (dialect.double(float(meaning)), number(log, field))
     )

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from monitor_core.engines.base import Request
-from monitor_core.engines.pushdown.values import bucket, dialect_of
+from monitor_core.engines.pushdown.values import bucket
 from monitor_core.sources.base import Warehouse
 from monitor_core.sources.dialects import Dialect
 from monitor_core.sources.log import Log
@@ -94,7 +94,7 @@ class Scan:
     def __init__(self, scope: Scope, logs: Sequence[Log]) -> None:
         self.scope = scope
         self.logs = logs
-        self.dialect: Dialect = dialect_of(logs[0])
+        self.dialect: Dialect = logs[0].warehouse.syntax
 
     def fetch(self, sql: str) -> pa.Table:
         return self.scope.fetch(self.logs[0].warehouse, sql)

@@ -11,7 +11,7 @@ from monitor_core.engines.pushdown import ranks
 from monitor_core.engines.pushdown.outputs import SqlOutputs
 from monitor_core.engines.pushdown.parts import Job, outcomes_by_side
 from monitor_core.engines.pushdown.scope import FIRST_PERIOD, Scan, SqlColumn
-from monitor_core.engines.pushdown.values import dialect_of, number
+from monitor_core.engines.pushdown.values import number
 from monitor_core.sources.base import LARGEST
 from monitor_core.sources.log import Log
 from monitor_core.summary.outcomes import (
@@ -112,7 +112,7 @@ def summarize_scores(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quant
 
 def _distributions(job: Job, outputs: SqlOutputs) -> dict[int, dict[str, Quantiles]]:
     def among_labels(name: str, is_positive: bool, log: Log) -> str:
-        test = f"{outputs.label(log)} {'=' if is_positive else '<>'} {dialect_of(log).text(name)}"
+        test = f"{outputs.label(log)} {'=' if is_positive else '<>'} {log.warehouse.syntax.text(name)}"
         return f"CASE WHEN {test} THEN {_score(name, log)} END"
 
     found: defaultdict[int, dict[str, Quantiles]] = defaultdict(dict)

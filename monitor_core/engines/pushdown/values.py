@@ -10,7 +10,6 @@ from monitor_core.engines.checksum import DAY_SECONDS
 from monitor_core.engines.local.values import NUMBER, categories
 from monitor_core.errors import ConfigError
 from monitor_core.sources.base import LARGEST, NO_VALUE
-from monitor_core.sources.dialects import DIALECTS, Dialect
 from monitor_core.sources.log import Log
 from monitor_core.sources.table import Field
 from monitor_core.sources.timestamps import bucket_sql
@@ -18,13 +17,9 @@ from monitor_core.sources.timestamps import bucket_sql
 _WRITTEN_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)", re.IGNORECASE)
 
 
-def dialect_of(log: Log) -> Dialect:
-    return DIALECTS[log.warehouse.dialect]
-
-
 def number(log: Log, field: Field | None) -> str:
     """A float, which may be NaN or infinite. Text that is no number is null."""
-    dialect = dialect_of(log)
+    dialect = log.warehouse.syntax
     if field is None or field.values == "empty":
         return dialect.sql("CAST(NULL AS DOUBLE)")
     if field.values == "boolean":
@@ -38,12 +33,12 @@ def number(log: Log, field: Field | None) -> str:
 
 
 def finite(log: Log, field: Field | None) -> str:
-    return dialect_of(log).sql(f"CASE WHEN ABS(__x__) <= {LARGEST} THEN __x__ END", x=number(log, field))
+    return log.warehouse.syntax.sql(f"CASE WHEN ABS(__x__) <= {LARGEST} THEN __x__ END", x=number(log, field))
 
 
 def unreadable(log: Log, field: Field | None) -> str:
     """The text where a number should be, if it is neither one nor a way of writing that there is none."""
-    dialect = dialect_of(log)
+    dialect = log.warehouse.syntax
     if field is None or field.values != "text":
         return text(log, None)
     template = "CASE WHEN NOT REGEXP_LIKE(LOWER(TRIM(__x__)), __readable__) THEN __x__ END"
@@ -52,7 +47,7 @@ def unreadable(log: Log, field: Field | None) -> str:
 
 def text(log: Log, field: Field | None) -> str:
     """One spelling whatever the type: 7, 7.0 and a decimal 7.00 are all "7". NaN and infinity become null."""
-    dialect = dialect_of(log)
+    dialect = log.warehouse.syntax
     if field is None or field.values == "empty":
         return dialect.as_text.format("NULL")
     if field.values == "boolean":
@@ -78,7 +73,7 @@ def respelled(value: str) -> str:
 
 def draw(log: Log) -> str:
     """A number from 0 to 1 for each row, to sample by. From its id, it is the same in every run."""
-    dialect, ids = dialect_of(log), [log.table.find(name) for name in log.monitor.columns.id]
+    dialect, ids = log.warehouse.syntax, [log.table.find(name) for name in log.monitor.columns.id]
     if ids and all(ids):
         identity = [one.sql for one in (*ids, log.time) if one]
     elif dialect.random:
@@ -90,12 +85,12 @@ def draw(log: Log) -> str:
 
 def can_read_times(log: Log) -> bool:
     is_text = log.timestamps is not None and log.timestamps.is_text
-    return not is_text or dialect_of(log).iso_time is not None
+    return not is_text or log.warehouse.syntax.iso_time is not None
 
 
 def moment(log: Log) -> str:
     """Each row's time, in a form that compares with `bound`. Text that is no time gives null."""
-    stamps, dialect = log.timestamps, dialect_of(log)
+    stamps, dialect = log.timestamps, log.warehouse.syntax
     if stamps is None or not stamps.is_text:
         return stamps.sql if stamps else "0"
     if dialect.iso_time is None:
@@ -111,7 +106,7 @@ def moment(log: Log) -> str:
 
 def second_of_day(log: Log) -> str:
     """On the clock of `Timestamps.micros`."""
-    stamps, dialect = log.timestamps, dialect_of(log)
+    stamps, dialect = log.timestamps, log.warehouse.syntax
     if stamps is None or stamps.encoding == "date":
         return "0"
     if stamps.encoding == "local time":

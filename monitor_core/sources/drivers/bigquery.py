@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -53,20 +53,6 @@ class BigQuery(Distributed):
 
     def close(self) -> None:
         self._client.close()
-
-    def quote(self, name: str) -> str:
-        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
-
-    def as_text(self, sql: str) -> str:
-        return f"CAST({sql} AS STRING)"
-
-    def digest(self, sql: str) -> str:
-        return f"TO_HEX(MD5({sql}))"
-
-    def time_literal(self, moment: date | datetime) -> str:
-        if not isinstance(moment, datetime):
-            return super().time_literal(moment)
-        return f"{'TIMESTAMP' if moment.tzinfo else 'DATETIME'} '{moment}'"
 
     def as_of_now(self, table: str) -> str:
         now = self.fetch("SELECT CURRENT_TIMESTAMP()").column(0)[0].as_py()

@@ -16,6 +16,9 @@ class Distributed(Warehouse):
     def as_of_now(self, table: str) -> str:
         """The clause that follows a table's name to read it as it is at this moment."""
 
+    def quote(self, name: str) -> str:
+        return self.syntax.identifier(name)
+
     def relation(self, place: Place) -> str:
         """A view, or a format that keeps no history, is read as it is at each query."""
         name = super().relation(place)

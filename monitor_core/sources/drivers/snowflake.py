@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 
 import pyarrow as pa
 from sqlalchemy import URL
@@ -58,11 +58,6 @@ class Snowflake(Distributed):
     def table_name(self, written: str) -> str:
         """Folded to upper case, as Snowflake would."""
         return self.quote(written.upper())
-
-    def time_literal(self, moment: date | datetime) -> str:
-        if not isinstance(moment, datetime):
-            return f"'{moment}'::DATE"
-        return f"'{moment.isoformat()}'::TIMESTAMP_{'LTZ' if moment.tzinfo else 'NTZ'}"
 
     def as_of_now(self, table: str) -> str:
         now = self.fetch("SELECT CURRENT_TIMESTAMP(3)").column(0)[0].as_py()

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 
 import pyarrow as pa
 from sqlalchemy import URL
@@ -54,17 +54,6 @@ class Spark(Distributed):
     def close(self) -> None:
         with suppress(UnavailableError), deadline(CONNECT_TIME, sever=self._sever):
             self._session.stop()
-
-    def quote(self, name: str) -> str:
-        return "`" + name.replace("`", "``") + "`"
-
-    def as_text(self, sql: str) -> str:
-        return f"CAST({sql} AS STRING)"
-
-    def time_literal(self, moment: date | datetime) -> str:
-        if not isinstance(moment, datetime):
-            return super().time_literal(moment)
-        return f"TIMESTAMP_{'LTZ' if moment.tzinfo else 'NTZ'} '{moment}'"
 
     def as_of_now(self, table: str) -> str:
         # Delta refuses a time after its last commit, so it is asked for its version. Iceberg takes a time.

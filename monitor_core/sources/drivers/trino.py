@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -48,12 +48,6 @@ class Trino(Distributed):
 
     def close(self) -> None:
         self._connection.close()
-
-    def time_literal(self, moment: date | datetime) -> str:
-        return f"TIMESTAMP '{moment}'" if isinstance(moment, datetime) else super().time_literal(moment)
-
-    def digest(self, sql: str) -> str:
-        return f"LOWER(TO_HEX(MD5(TO_UTF8({sql}))))"
 
     def as_of_now(self, table: str) -> str:
         # Iceberg refuses a time that is not in the past.
