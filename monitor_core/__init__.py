@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from monitor_core.version import VERSION
+
 if TYPE_CHECKING:
     from monitor_core.config.loading import load
     from monitor_core.config.monitor import Monitor
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from monitor_core.results import Result
     from monitor_core.store.history import history
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 _MODULES = {
     "ConfigError": "errors",

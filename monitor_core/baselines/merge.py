@@ -55,7 +55,7 @@ class Merge:
         monitor, sketches = self._monitor, self._sketches
         counted = self._ready if name == monitor.label_column else self._with_rows
         if sketches.kinds[name] == "numeric":
-            numbers = [sketches.numeric(one, name) if one in counted else None for one in self._periods]
+            numbers = list(map(sketches.numeric(list(counted), name).get, self._periods))
             grid = not DISTANCE_METRICS.isdisjoint(monitor.measured)
             return merged_numeric(numbers, self._lines, monitor.bins_for(name), grid=grid)
         categories = [sketches.categorical(one, name) if one in counted else None for one in self._periods]

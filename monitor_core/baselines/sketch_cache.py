@@ -108,8 +108,9 @@ class SketchCache:
             self._groups[header] = packing.unpack_groups(header)
         return self._groups[header]
 
-    def numeric(self, period: Window, name: str) -> NumericSketches:
-        return packing.unpack_numeric(self._entries[period][self._keys[name]].arrays)
+    def numeric(self, periods: Sequence[Window], name: str) -> dict[Window, NumericSketches]:
+        packed = [self._entries[period][self._keys[name]].arrays for period in periods]
+        return dict(zip(periods, packing.unpack_numeric(packed), strict=True))
 
     def categorical(self, period: Window, name: str) -> CategorySketches:
         _, header, arrays = self._entries[period][self._keys[name]]
@@ -130,10 +131,8 @@ class SketchCache:
             self._entries.setdefault(period, {})
         if wanted and (store := self._context.store):
             with store.reading() as connection:
-                for period in wanted:
-                    self._entries[period] = (
-                        load_entries(connection, self._monitor.name, period, keys) | self._entries[period]
-                    )
+                stored = load_entries(connection, self._monitor.name, wanted, keys)
+            self._entries |= {period: entries | self._entries[period] for period, entries in stored.items()}
 
     def _is_pooled(self, period: Window, tally: Tally) -> bool:
         return self._entries[period][_GROUPS].stamp == self._groups_stamp(tally) and any(

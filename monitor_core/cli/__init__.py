@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from monitor_core import __version__
 from monitor_core.cli import alerts, backtest, check, dashboard, demo, init, prune, reference, runs, schema
 from monitor_core.errors import DriftlineError
 from monitor_core.secrets import mask
+from monitor_core.version import VERSION
 
 # A traceback's local variables could show a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -34,7 +34,7 @@ app.command()(schema.schema)
 def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
     """Watch deployed models for drift and lost performance, from the tables that log their predictions."""
     if version:
-        print(f"driftline {__version__}")
+        print(f"driftline {VERSION}")
         raise typer.Exit
 
 

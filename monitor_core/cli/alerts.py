@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from monitor_core.actors import system_user
-from monitor_core.cli.options import File, Json, StoreOption, airflow_connections
+from monitor_core.cli.options import File, JsonOption, StoreOption, airflow_connections
 from monitor_core.cli.output import print_json
 from monitor_core.errors import ConfigError, suggest
 
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Numbers = Annotated[list[int], typer.Argument(metavar="ID...", help="Incidents, as `driftline alerts` numbers them.")]
+IncidentIds = Annotated[
+    list[int], typer.Argument(metavar="ID...", help="Incidents, as `driftline alerts` numbers them.")
+]
 MonitorName = Annotated[str | None, typer.Option("--monitor", metavar="NAME", help="Only this monitor's.")]
 Closed = Annotated[bool, typer.Option("--all", help="Closed incidents too.")]
 Note = Annotated[str, typer.Option("--note", help="A remark for the incident's history.")]
@@ -38,7 +40,7 @@ def _default(
     monitor: MonitorName = None,
     closed: Closed = False,
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """List open incidents; acknowledge, mute or accept them; try the channels."""
     if context.invoked_subcommand is None:
@@ -51,7 +53,7 @@ def _default(
 
 @app.command("list")
 def list_(
-    monitor: MonitorName = None, closed: Closed = False, store: StoreOption = None, as_json: Json = False
+    monitor: MonitorName = None, closed: Closed = False, store: StoreOption = None, as_json: JsonOption = False
 ) -> None:
     """List open incidents, worst first."""
     from monitor_core.store.incidents import list_incidents
@@ -63,7 +65,7 @@ def list_(
 
 @app.command()
 def show(
-    number: Annotated[int, typer.Argument(metavar="ID")], store: StoreOption = None, as_json: Json = False
+    number: Annotated[int, typer.Argument(metavar="ID")], store: StoreOption = None, as_json: JsonOption = False
 ) -> None:
     """Show an incident with its history."""
     from monitor_core.store.incidents import find_incident, history
@@ -86,7 +88,7 @@ def show(
 
 
 @app.command()
-def log(monitor: MonitorName = None, store: StoreOption = None, as_json: Json = False) -> None:
+def log(monitor: MonitorName = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List the newest messages, and how the delivery of each stands."""
     from monitor_core.alerts.message import Message
     from monitor_core.store.outbox import delivery_log
@@ -113,7 +115,7 @@ def log(monitor: MonitorName = None, store: StoreOption = None, as_json: Json = 
 
 
 @app.command()
-def acknowledge(numbers: Numbers, note: Note = "", store: StoreOption = None, as_json: Json = False) -> None:
+def acknowledge(numbers: IncidentIds, note: Note = "", store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Stop the reminders. An escalation and the end are still announced."""
     from monitor_core.store import incidents
 
@@ -124,11 +126,11 @@ def acknowledge(numbers: Numbers, note: Note = "", store: StoreOption = None, as
 
 @app.command()
 def mute(
-    numbers: Numbers,
+    numbers: IncidentIds,
     until: Annotated[str, typer.Option("--until", metavar="DATE", help="A date or time in the monitor's zone.")],
     note: Note = "",
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Send nothing about these incidents until a date, even if they close and open again."""
     from monitor_core.config.sources import moment_from
@@ -144,7 +146,7 @@ def mute(
 
 
 @app.command()
-def unmute(numbers: Numbers, store: StoreOption = None, as_json: Json = False) -> None:
+def unmute(numbers: IncidentIds, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Lift a mute."""
     from monitor_core.store import incidents
 
@@ -154,7 +156,7 @@ def unmute(numbers: Numbers, store: StoreOption = None, as_json: Json = False) -
 
 
 @app.command()
-def accept(numbers: Numbers, note: Note = "", store: StoreOption = None, as_json: Json = False) -> None:
+def accept(numbers: IncidentIds, note: Note = "", store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Close these incidents, and take the data as it is now for normal."""
     from monitor_core.store import incidents
 
@@ -168,7 +170,7 @@ def test(
     file: File,
     channel: Annotated[str | None, typer.Option("--channel", metavar="NAME", help="Only this one.")] = None,
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Send a test message to each of a monitor's channels. The store is not used."""
     from monitor_core.alerts.delivery import send_now
@@ -248,7 +250,8 @@ def _show_incidents(found: Sequence[tuple[str, Incident]], zones: dict[str, Zone
             print_json({"monitor": monitor, **incident.as_json(zones[monitor])})
         return
     from monitor_core.alerts.message import describe
-    from monitor_core.cli.display import STYLES, plain
+    from monitor_core.cli.display import STYLES
+    from monitor_core.cli.text import plain
 
     rows = [
         (
@@ -277,7 +280,7 @@ def _standing(incident: Incident, zone: ZoneInfo) -> str:
 def _print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from rich.console import Console
 
-    from monitor_core.cli.display import table
+    from monitor_core.cli.text import table
 
     made = table(title, headings, rows)
     Console(file=sys.stdout, highlight=False).print(made if made.row_count else f"No {title.lower()}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TextIO
 
-from monitor_core.cli.options import FailOn, File, First, Json, Last, StoreOption, airflow_connections
+from monitor_core.cli.options import FailOn, File, First, JsonOption, Last, StoreOption, airflow_connections
 from monitor_core.cli.output import print_json, progress, results_only
 from monitor_core.cli.runs import fail_if_reached
 
@@ -15,7 +15,7 @@ _MOST_INCIDENTS = 20
 
 
 def backtest(
-    file: File, first: First, last: Last, store: StoreOption = None, as_json: Json = False, fail_on: FailOn = None
+    file: File, first: First, last: Last, store: StoreOption = None, as_json: JsonOption = False, fail_on: FailOn = None
 ) -> None:
     """Replay each window that starts on these dates, and say what would have been sent. The store is not used."""
     from monitor_core.alerts.rehearsal import Rehearsal
@@ -43,7 +43,8 @@ def _show(rehearsal: Rehearsal, out: TextIO) -> None:
     from rich.console import Console
 
     from monitor_core.alerts.message import describe
-    from monitor_core.cli.display import STYLES, plain, table
+    from monitor_core.cli.display import STYLES
+    from monitor_core.cli.text import plain, table
 
     monitor, zone = rehearsal.monitor, rehearsal.monitor.calendar.zone
     console = Console(file=out, highlight=False)

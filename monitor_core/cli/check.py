@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from monitor_core.cli.options import Json, StoreOption, airflow_connections
+from monitor_core.cli.options import JsonOption, StoreOption, airflow_connections
 from monitor_core.cli.output import print_json, results_only
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
@@ -15,13 +15,13 @@ _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 def check(
     files: Annotated[list[Path], typer.Argument(help="Monitor files, or folders of them.", show_default=False)],
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     sql: Annotated[bool, typer.Option("--sql", help="Only print the queries that a run would send.")] = False,
 ) -> None:
     """Test a monitor file against its source, store and channels. Stores and sends nothing."""
     from rich.console import Console
 
-    from monitor_core.cli.display import plain
+    from monitor_core.cli.text import plain
     from monitor_core.config.defaults import monitor_files
     from monitor_core.config.loading import load
     from monitor_core.errors import ConfigError

@@ -1,13 +1,13 @@
 """A result as tables for people."""
 
-from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from monitor_core.cli.findings import show_findings
+from monitor_core.cli.text import number, plain, table
 from monitor_core.config.monitor import Monitor
 from monitor_core.metrics.metric import Measurement
 from monitor_core.results import Result
@@ -18,35 +18,7 @@ STYLES = {"ok": "green", "warning": "yellow", "critical": "bold red", "no_data":
 _MOST_ROWS = 12
 
 
-def plain(text: object, style: str = "") -> Text:
-    """Text from a warehouse, with nothing in it that Rich or the terminal would obey."""
-    return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text)), style)
-
-
-def number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Text | str | None]], *, most: int = 0) -> Table:
-    """Columns with nothing in them are left out, and so are the rows past `most`."""
-    listed = list(rows)
-    shown = listed[: most or None]
-    used = [at for at in range(len(headings)) if any(row[at] for row in shown)]
-    caption = f"and {len(listed) - len(shown):,} more; --json has them all" if len(shown) < len(listed) else None
-    result = Table(
-        title=plain(title, "bold"), title_justify="left", caption=caption, caption_justify="left", box=box.SIMPLE_HEAD
-    )
-    for at in used:
-        result.add_column(headings[at], overflow="fold")
-    for row in shown:
-        result.add_row(*(cell if isinstance(cell := row[at] or "", Text) else plain(cell) for at in used))
-    return result
-
-
 def show_result(monitor: Monitor, result: Result, out: TextIO) -> None:
-    # It is written with this module's tables.
-    from monitor_core.cli.findings import show_findings
-
     console = Console(file=out, highlight=False)
     for earlier in result.earlier:
         console.print(_heading(earlier), plain(f"(also stored, revision {earlier.revision})", "dim"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.table import Table
 
-from monitor_core.cli.display import number, plain, table
+from monitor_core.cli.text import number, plain, table
 from monitor_core.policy.phrases import percent
 from monitor_core.results import Result
 from monitor_core.summary.checks import CheckResult

@@ -11,7 +11,7 @@ import typer
 from monitor_core.cli.options import airflow_connections
 from monitor_core.errors import ConfigError
 
-Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="Name this column yourself.")]
+ColumnOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="Name this column yourself.")]
 
 
 class TaskChoice(StrEnum):
@@ -30,10 +30,10 @@ def init(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: NAME.yaml.")] = None,
     name: Annotated[str | None, typer.Option(help="The monitor's name. Default: that of the table or file.")] = None,
     task: Annotated[TaskChoice | None, typer.Option(case_sensitive=False)] = None,
-    timestamp: Column = None,
-    prediction: Column = None,
-    score: Column = None,
-    label: Column = None,
+    timestamp: ColumnOption = None,
+    prediction: ColumnOption = None,
+    score: ColumnOption = None,
+    label: ColumnOption = None,
     timezone: Annotated[str, typer.Option(help="Cuts the windows, such as Europe/Oslo.")] = "UTC",
     timestamp_format: Annotated[str | None, typer.Option(help="Such as '%d/%m/%Y %H:%M'.")] = None,
     csv: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of source.csv.")] = None,
@@ -42,7 +42,7 @@ def init(
 ) -> None:
     """Look at a table or at files, and write a monitor file for them."""
     from monitor_core.config.defaults import is_defaults
-    from monitor_core.config.monitor import as_monitor_name
+    from monitor_core.config.settings import as_monitor_name
     from monitor_core.setup.drafting import draft
 
     if bool(path) + bool(url) + bool(connection) != 1 or bool(path) + bool(table) + bool(query) != 1:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 
-class Level(StrEnum):
+class FailLevel(StrEnum):
     warning = "warning"
     critical = "critical"
 
@@ -20,12 +20,12 @@ StoreOption = Annotated[
     str | None,
     typer.Option("--store", metavar="URL", help="The results database. Default: DRIFTLINE_STORE, else ./driftline.db."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON, one line for each result.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one line for each result.")]
 First = Annotated[str, typer.Option("--from", metavar="DATE", help="The day on which the first window starts.")]
 Last = Annotated[str, typer.Option("--to", metavar="DATE", help="The day on which the last window starts.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a stored result even if its rows are gone.")]
 FailOn = Annotated[
-    Level | None,
+    FailLevel | None,
     typer.Option("--fail-on", case_sensitive=False, help="Exit with status 3 if a window is this bad, or has no data."),
 ]
 

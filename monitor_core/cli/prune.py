@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monitor_core.cli.options import Json, StoreOption
+from monitor_core.cli.options import JsonOption, StoreOption
 from monitor_core.cli.output import print_json
 from monitor_core.errors import ConfigError, suggest
 
@@ -29,7 +29,7 @@ def prune(
     monitor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this monitor. Default: all.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would be deleted.")] = False,
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Delete results, closed incidents and sent messages that are older than a retention period."""
     from monitor_core.config.fields import parse_duration

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor_core.cli.options import Json
+from monitor_core.cli.options import JsonOption
 from monitor_core.cli.output import print_json
 
 _FAMILIES = {"window": "The window", "profile": "Profiles", "drift": "Drift", "performance": "Performance"}
@@ -16,7 +16,7 @@ _HEADINGS = ("Name", "For", "Better", "Definition")
 
 def metrics(
     file: Annotated[Path | None, typer.Argument(help="List just this monitor's metrics, its own included.")] = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference page.")] = False,
 ) -> None:
     """List every metric and curve."""
@@ -36,7 +36,7 @@ def metrics(
         return
     from rich.console import Console
 
-    from monitor_core.cli.display import table
+    from monitor_core.cli.text import table
 
     Console().print(*(table(title, _HEADINGS, rows) for title, rows in sections.items() if rows))
 

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor_core.cli.options import FailOn, File, First, Force, Json, Last, Level, StoreOption, airflow_connections
+from monitor_core.cli.options import (
+    FailLevel,
+    FailOn,
+    File,
+    First,
+    Force,
+    JsonOption,
+    Last,
+    StoreOption,
+    airflow_connections,
+)
 from monitor_core.cli.output import print_json, progress, results_only
 
 if TYPE_CHECKING:
@@ -27,7 +37,7 @@ def run(
         ),
     ] = None,
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     fail_on: FailOn = None,
     notify: Annotated[bool, typer.Option(help="With --no-notify, only store, as a backfill does.")] = True,
     force: Force = False,
@@ -63,7 +73,7 @@ def backfill(
     first: First,
     last: Last,
     store: StoreOption = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
     fail_on: FailOn = None,
     force: Force = False,
     explain: Annotated[bool, typer.Option("--explain", help="Explain each window too, which is slower.")] = False,
@@ -115,6 +125,6 @@ def refresh_baseline(file: File, store: StoreOption = None) -> None:
         print(f"{monitor.name}: kept a baseline of {rows:,} rows.")
 
 
-def fail_if_reached(level: Level | None, statuses: set[str]) -> None:
+def fail_if_reached(level: FailLevel | None, statuses: set[str]) -> None:
     if level and statuses & {level.value, "critical", "no_data"}:
         raise typer.Exit(FAIL_ON_STATUS)

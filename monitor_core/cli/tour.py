@@ -21,8 +21,8 @@ from rich.panel import Panel
 from rich.text import Text
 
 from monitor_core.cli.dashboard import write_report
-from monitor_core.cli.display import plain, table
 from monitor_core.cli.output import progress
+from monitor_core.cli.text import plain, table
 from monitor_core.demo.folder import MONITORS, Folder
 from monitor_core.demo.inbox import Inbox, listening
 from monitor_core.demo.warehouse import CREDIT, until_yesterday

@@ -2,23 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from monitor_core.config.expectations import EXPECTATIONS, group_of, policy_of
+from monitor_core.config.expectations import group_of
 from monitor_core.config.fields import Many, Section, Severity, Word
-from monitor_core.config.policies import DEFAULT_POLICIES
-from monitor_core.errors import suggest
 from monitor_core.secrets import remember, remember_url
 
-if TYPE_CHECKING:
-    from monitor_core.config.monitor import Monitor
-
-Kind = Literal["email", "slack", "webhook", "apprise"]
+ChannelKind = Literal["email", "slack", "webhook", "apprise"]
 
 RUN_FAILED = "run_failed"
 """Stands for a failed run in a channel's `policies`."""
@@ -38,7 +33,7 @@ def bare_address(mailbox: str) -> str:
     return address
 
 
-def checked_url(kind: Kind, url: str) -> str:
+def checked_url(kind: ChannelKind, url: str) -> str:
     """The address of a channel, if it is safe to use. From now on its secrets are masked."""
     url = url.strip()
     remember_url(url)
@@ -121,14 +116,14 @@ class Channel(Section):
     apprise: Annotated[str, AfterValidator(lambda url: checked_url("apprise", url))] | None = Field(None, repr=False)
     connection: str | None = None
     """An Airflow connection that holds the address."""
-    type: Word[Kind] | None = None
+    type: Word[ChannelKind] | None = None
     """What the connection is for. Default: email if there are recipients, else slack."""
     min_severity: Word[Severity] = "warning"
     policies: Many[str] = ()
     """Only incidents of these policies. Default: all."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ChannelKind:
         if self.email or self.smtp:
             return "email"
         if self.connection:
@@ -178,15 +173,6 @@ def by_name(channels: Sequence[Channel]) -> dict[str, Channel]:
             name = f"{stem}-{number}"
         named[name] = channel
     return named
-
-
-def routing_problems(monitor: "Monitor") -> Iterator[str]:
-    """A misspelt policy would leave a channel silent."""
-    known = {RUN_FAILED, *DEFAULT_POLICIES, *(policy.name for policy in monitor.policies)}
-    known |= {EXPECTATIONS, *(policy_of(check.name) for check in monitor.checks)}
-    for index, channel in enumerate(monitor.notify):
-        for name in sorted(set(channel.policies) - known):
-            yield f"notify[{index}].policies: There is no policy {name!r}. {suggest(name, known)}"
 
 
 def _distinct(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from monitor_core.config.channels import routing_problems
-from monitor_core.config.expectations import expectation_problems
+from monitor_core.config.channels import RUN_FAILED
+from monitor_core.config.expectations import EXPECTATIONS, policy_of
 from monitor_core.config.fields import folded
-from monitor_core.config.policies import policy_problems
+from monitor_core.config.policies import DEFAULT_POLICIES
+from monitor_core.config.policy_rules import policy_problems
+from monitor_core.config.resolved import ResolvedMonitor
+from monitor_core.config.sources import Baseline
+from monitor_core.errors import suggest
 from monitor_core.metrics.curves import CURVES
 from monitor_core.tasks.task import OutputColumns
 
-if TYPE_CHECKING:
-    from monitor_core.config.monitor import Monitor
-    from monitor_core.config.sources import Baseline
 
-
-def problems(monitor: Monitor) -> Iterator[str]:
+def problems(monitor: ResolvedMonitor) -> Iterator[str]:
     """Each problem as `key: what is wrong, and what to do`."""
     yield from _outputs(monitor)
     yield from _labels(monitor)
     yield from _segments(monitor)
     yield from _metrics(monitor)
-    yield from (broken := list(expectation_problems(monitor)))
-    yield from () if broken else routing_problems(monitor)
+    yield from (broken := list(_expectations(monitor)))
+    yield from () if broken else _routing(monitor)
     yield from _predict(monitor)
     if monitor.baseline:
         yield from (f"baseline: {problem}" for problem in _baseline(monitor, monitor.baseline))
@@ -34,7 +33,7 @@ def problems(monitor: Monitor) -> Iterator[str]:
             yield from (f"policies[{index}].baseline: {problem}" for problem in _baseline(monitor, policy.baseline))
 
 
-def _outputs(monitor: Monitor) -> Iterator[str]:
+def _outputs(monitor: ResolvedMonitor) -> Iterator[str]:
     columns = monitor.columns
     if monitor.positive_scores == "low" and not (monitor.kind.has_two_classes and columns.score):
         yield "positive_scores: Only a binary model's score can run low. Name columns.score, or remove this."
@@ -42,14 +41,14 @@ def _outputs(monitor: Monitor) -> Iterator[str]:
     yield from monitor.kind.column_problems(named)
 
 
-def _predict(monitor: Monitor) -> Iterator[str]:
+def _predict(monitor: ResolvedMonitor) -> Iterator[str]:
     if monitor.predict and not monitor.kind.has_model:
         yield "predict: A data monitor has no model. Remove it, or name the model's task."
     elif isinstance(monitor.predict, dict) and not monitor.columns.model:
         yield "predict: This monitor has one model, so write it as module:function."
 
 
-def _labels(monitor: Monitor) -> Iterator[str]:
+def _labels(monitor: ResolvedMonitor) -> Iterator[str]:
     labels = monitor.labels
     if labels.is_given and not (labels.join or monitor.columns.id):
         yield "labels.join: Labels in another table need columns.id, or join: {ours: theirs}."
@@ -63,7 +62,7 @@ def _labels(monitor: Monitor) -> Iterator[str]:
         yield "columns.label: Name the label column, or remove the labels section."
 
 
-def _segments(monitor: Monitor) -> Iterator[str]:
+def _segments(monitor: ResolvedMonitor) -> Iterator[str]:
     columns = monitor.columns
     named = [name for segmentation in monitor.segments for name in segmentation.columns]
     for name in dict.fromkeys(filter(None, [*named, columns.model, columns.version])):
@@ -81,7 +80,7 @@ def _segments(monitor: Monitor) -> Iterator[str]:
         yield "segments: One is listed twice. Remove it, or give it another name."
 
 
-def _metrics(monitor: Monitor) -> Iterator[str]:
+def _metrics(monitor: ResolvedMonitor) -> Iterator[str]:
     try:
         registry = monitor.registry
         registry.check_expressions()
@@ -96,7 +95,7 @@ def _metrics(monitor: Monitor) -> Iterator[str]:
     yield from policy_problems(monitor)
 
 
-def _baseline(monitor: Monitor, baseline: Baseline) -> Iterator[str]:
+def _baseline(monitor: ResolvedMonitor, baseline: Baseline) -> Iterator[str]:
     calendar = monitor.calendar
     days = calendar.length * {"hour": 1 / 24, "day": 1, "week": 7, "year": 365}.get(calendar.unit, 31)
     if monitor.is_snapshot and not baseline.is_given and baseline.previous != 1:
@@ -107,3 +106,24 @@ def _baseline(monitor: Monitor, baseline: Baseline) -> Iterator[str]:
         yield f"Its end ({baseline.end}) is excluded, so it must come after its start ({baseline.start})."
     if (baseline.table or baseline.query) and monitor.source.path:
         yield "The source is a file, so there is no database for this table. Give a path."
+
+
+def _routing(monitor: ResolvedMonitor) -> Iterator[str]:
+    """A misspelt policy would leave a channel silent."""
+    known = {RUN_FAILED, *DEFAULT_POLICIES, *(policy.name for policy in monitor.policies)}
+    known |= {EXPECTATIONS, *(policy_of(check.name) for check in monitor.checks)}
+    for index, channel in enumerate(monitor.notify):
+        for name in sorted(set(channel.policies) - known):
+            yield f"notify[{index}].policies: There is no policy {name!r}. {suggest(name, known)}"
+
+
+def _expectations(monitor: ResolvedMonitor) -> Iterator[str]:
+    try:
+        checks = monitor.checks
+    except ValueError as error:
+        yield f"expectations: {error}"
+        return
+    excluded = {name.casefold() for name in monitor.columns.exclude}
+    for check in checks:
+        if check.type != "expect_column_to_exist" and any(name.casefold() in excluded for name in check.columns):
+            yield f"expectations: {check.name!r} checks a column under columns.exclude, which is never read."

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from monitor_core.config.fields import Section, Word
 from monitor_core.config.sources import FilePath
-
-if TYPE_CHECKING:
-    from monitor_core.config.monitor import Monitor
 
 EXPECTATIONS = "expectations"
 """What a channel's `policies` calls all the checks. Each one is the policy `expectations/<its name>`."""
@@ -83,9 +80,9 @@ def group_of(policy: str) -> str | None:
     return EXPECTATIONS if policy.startswith(policy_of("")) else None
 
 
-def checks_of(monitor: Monitor) -> tuple[Check, ...]:
+def checks_of(expectations: Sequence[Expectation], suite: str | None) -> tuple[Check, ...]:
     """Every check, each with a name of its own. Raises ValueError if a suite cannot be used."""
-    entries = [*monitor.expectations, *([Expectation(suite=monitor.suite)] if monitor.suite else ())]
+    entries = [*expectations, *([Expectation(suite=suite)] if suite else ())]
     written = [one for entry in entries for one in (_suite(entry, Path(entry.suite)) if entry.suite else [entry])]
     if len(written) > MOST_CHECKS:
         raise ValueError(f"There are {len(written):,} checks, and the limit is {MOST_CHECKS:,}.")
@@ -100,18 +97,6 @@ def checks_of(monitor: Monitor) -> tuple[Check, ...]:
             raise ValueError(f"Two checks are named {name!r}. Give each its own name.")
         checks.append(replace(check, name=name if seen[name] == 1 else f"{name} ({seen[name]})"))
     return tuple(checks)
-
-
-def expectation_problems(monitor: Monitor) -> Iterator[str]:
-    try:
-        checks = monitor.checks
-    except ValueError as error:
-        yield f"expectations: {error}"
-        return
-    excluded = {name.casefold() for name in monitor.columns.exclude}
-    for check in checks:
-        if check.type != "expect_column_to_exist" and any(name.casefold() in excluded for name in check.columns):
-            yield f"expectations: {check.name!r} checks a column under columns.exclude, which is never read."
 
 
 def _suite(entry: Expectation, path: Path) -> list[Expectation]:

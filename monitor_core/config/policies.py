@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor_core.config.fields import Many, Section, Word, folded
+from monitor_core.config.fields import Many, Section, Word
 from monitor_core.config.sources import Baseline
-from monitor_core.errors import suggest
 from monitor_core.metrics.metric import Metric
 from monitor_core.summary.groups import Group, Segment
-
-if TYPE_CHECKING:
-    from monitor_core.config.monitor import Monitor
 
 ALL = "all"
 MIN_ROWS = 20
@@ -110,7 +105,7 @@ class Policy(Section):
     @property
     def spelt_columns(self) -> list[str]:
         """The segment columns of which it names a value."""
-        return [name for target in self.segments for name, value in _conditions(target).items() if value is not None]
+        return [name for target in self.segments for name, value in conditions_of(target).items() if value is not None]
 
     def sign(self, metric: Metric) -> int:
         """1 if a rise of the metric is bad, -1 if a fall is, and 0 if nobody has said."""
@@ -132,77 +127,13 @@ class Policy(Section):
 def _selects(target: str, segment: Segment) -> bool:
     if segment == (("name", target),):
         return True
-    wanted, values = _conditions(target), dict(segment)
+    wanted, values = conditions_of(target), dict(segment)
     return wanted.keys() == values.keys() and all(value in (None, values[name]) for name, value in wanted.items())
 
 
-def _conditions(target: str) -> dict[str, str | None]:
+def conditions_of(target: str) -> dict[str, str | None]:
     """`origin=JFK, carrier` as columns, each with its value if it has one."""
     # A comma may also be part of a single column's value, as in `city=Paris, TX`.
     parts = [target] if target.count("=") == 1 and target.find("=") < target.find(",") else target.split(",")
     pairs = (part.partition("=") for part in parts)
     return {name.strip(): value.strip() if equals else None for name, equals, value in pairs}
-
-
-def policy_problems(monitor: Monitor) -> Iterator[str]:
-    """What is wrong with the policies, given the rest of the file."""
-    for name, count in Counter(policy.name for policy in monitor.policies).items():
-        if count > 1:
-            yield f"policies: {count} are named {name!r}. Give each its own name."
-    for name in monitor.disable:
-        if name not in (ALL, *DEFAULT_POLICIES):
-            yield f"disable: There is no default policy {name!r}. {suggest(name, (ALL, *DEFAULT_POLICIES))}"
-    for index, policy in enumerate(monitor.policies):
-        if policy.metric in monitor.registry:
-            metric = monitor.registry[policy.metric]
-            found = (*_levels(policy, metric), *_columns(monitor, policy, metric), *_targets(monitor, policy))
-            yield from (f"policies[{index}].{problem}" for problem in found)
-
-
-def _levels(policy: Policy, metric: Metric) -> Iterator[str]:
-    if policy.compare != "value" and metric.family == "drift":
-        yield f"compare: {metric.name} is already a comparison with the baseline. Leave compare out."
-    elif policy.compare != "value" and policy.aggregate != "share" and min(policy.levels, default=0) < 0:
-        yield "compare: The levels are the size of a change for the worse, so write them without a minus sign."
-    elif policy.compare == "value" and policy.levels and not policy.sign(metric):
-        yield f"direction: {metric.name} has no bad direction. Write 'direction: above' or 'direction: below'."
-    elif policy.warning is not None and policy.critical is not None:
-        falling = policy.compare == "value" and policy.aggregate != "share" and policy.sign(metric) < 0
-        if policy.critical > policy.warning if falling else policy.critical < policy.warning:
-            yield (
-                f"critical: {policy.critical:g} would be reached before the warning level, {policy.warning:g}, "
-                f"since {'lower' if falling else 'higher'} is worse here. Swap them."
-            )
-
-
-def _columns(monitor: Monitor, policy: Policy, metric: Metric) -> Iterator[str]:
-    columns = monitor.columns
-    if not metric.by_column:
-        if policy.columns or policy.aggregate:
-            yield f"columns: {metric.name} is a metric of the whole model. Leave out columns and aggregate."
-        return
-    listed = set(columns.features)
-    known = {*listed, *monitor.output_roles}
-    for name in (*(policy.columns or ()), *policy.weights):
-        kind = "numeric" if name in (columns.numeric or ()) else "categorical" if name in listed else None
-        if name in columns.exclude or name == columns.timestamp or (listed and name not in known):
-            yield f"columns: {name!r} is not measured. {suggest(name, known) if listed else 'Name a feature.'}"
-        elif kind and kind not in metric.kinds:
-            yield f"columns: {name!r} is {kind}, and {metric.name} is for {metric.kinds[0]} columns."
-        elif folded(name) in map(folded, columns.redact) and metric.reveals_values:
-            yield f"columns: {name!r} is redacted, and {metric.name} would give its values away."
-        elif policy.columns and name not in policy.columns:
-            yield f"weights: {name!r} is not among this policy's columns."
-
-
-def _targets(monitor: Monitor, policy: Policy) -> Iterator[str]:
-    if policy.models and not monitor.columns.model:
-        yield "models: This monitor has one model. Set columns.model, or leave models out."
-    if monitor.registry[policy.metric].family == "estimate" and (policy.segments or policy.calibrate):
-        yield "metric: An estimate is of a whole model and has plain levels. Leave out segments and calibrate."
-    names = [one.name or ", ".join(one.columns) for one in monitor.segments]
-    splits = [set(one.columns) for one in monitor.segments]
-    for target in policy.segments:
-        if target not in (ALL, *names) and set(_conditions(target)) not in splits:
-            remedy = suggest(target, names) if names else "List it under the monitor's own segments first."
-            yield f"segments: There is no segment {target!r}. {remedy}"

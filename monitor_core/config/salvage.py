@@ -7,7 +7,8 @@ from typing import Any
 
 from monitor_core.config.defaults import defaults_beside
 from monitor_core.config.loading import MOST_BYTES, build, parse_settings, read_settings
-from monitor_core.config.monitor import Monitor, as_monitor_name
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.settings import as_monitor_name
 from monitor_core.errors import ConfigError
 
 # What it takes to fail under the same name at the same time, and to tell the same people.

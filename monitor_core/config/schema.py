@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from monitor_core.config.monitor import MONTHS, WINDOWS, Monitor
+from monitor_core.config.monitor import Monitor
+from monitor_core.config.settings import MONTHS, WINDOWS
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^\s*[-+]?[\d._]+([eE][-+]?\d+)?\s*$"}

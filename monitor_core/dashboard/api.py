@@ -65,7 +65,7 @@ class Visit:
             yield connection, [record for record in records if record.name in readable]
 
 
-class Action(BaseModel):
+class IncidentAction(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     note: Annotated[str, Field(max_length=1000)] = ""
@@ -224,7 +224,11 @@ def incident(visit: Visiting, name: str, number: int) -> Response:
 
 @router.post("/api/monitors/{name}/incidents/{number}/{action}", dependencies=[Depends(refuse_cross_site)])
 def act(
-    visit: Visiting, name: str, number: int, action: Literal["acknowledge", "mute", "unmute", "accept"], body: Action
+    visit: Visiting,
+    name: str,
+    number: int,
+    action: Literal["acknowledge", "mute", "unmute", "accept"],
+    body: IncidentAction,
 ) -> Response:
     visit.check(name)
     if not visit.viewer.may_edit(name):

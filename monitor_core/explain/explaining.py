@@ -20,7 +20,7 @@ from monitor_core.explain.sentences import sentences
 from monitor_core.metrics.metric import UndefinedError
 from monitor_core.policy.phrases import too_few
 from monitor_core.results import Result
-from monitor_core.summary.explanations import Explanation, FeatureWeight, ModelExplanation, Part
+from monitor_core.summary.explanations import Explanation, ExplanationPart, FeatureWeight, ModelExplanation
 
 # No further model is begun after this much work.
 _WORK_SECONDS = 3.5
@@ -118,7 +118,7 @@ def _refuse(reason: str | None) -> None:
 
 
 @contextmanager
-def _part(model: ModelExplanation, part: Part) -> Iterator[None]:
+def _part(model: ModelExplanation, part: ExplanationPart) -> Iterator[None]:
     checkpoint()
     try:
         yield

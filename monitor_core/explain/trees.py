@@ -1,7 +1,8 @@
 """Boosted regression trees on coded columns.
 
-They are written here because scikit-learn takes longer to load than a small run takes in all. A split must beat what
-noise alone would gain, so a column that does not matter is never used, and data with no signal is done with at once.
+They are written here because LightGBM, and scikit-learn more so, takes longer to load than these take to fit. A split
+must beat what noise alone would gain, so a column that does not matter is never used, and data with no signal is done
+with at once.
 """
 
 from collections.abc import Sequence

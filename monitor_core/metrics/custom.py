@@ -7,13 +7,10 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from monitor_core.metrics.metric import Metric, UndefinedError
 from monitor_core.summary.outcomes import Outcomes
-
-if TYPE_CHECKING:
-    from monitor_core.metrics.registry import Registry
 
 FUNCTIONS = {
     "abs": abs,
@@ -43,8 +40,8 @@ _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\[\s*\w+\s*\])?")
 class Expression:
     """A formula that reaches metrics, numbers, arithmetic and FUNCTIONS, and nothing else."""
 
-    def __init__(self, text: str, registry: Registry, unusable: Callable[[str], str | None]) -> None:
-        self._registry = registry
+    def __init__(self, text: str, find: Callable[[str], Metric], unusable: Callable[[str], str | None]) -> None:
+        self._find = find
         self._unusable = unusable
         self.names: list[str] = []
         try:
@@ -72,7 +69,7 @@ class Expression:
 
         values = {}
         for index, name in enumerate(self.names):
-            value, reason = (None, why) if (why := self._unusable(name)) else operand(self._registry[name])
+            value, reason = (None, why) if (why := self._unusable(name)) else operand(self._find(name))
             if value is None:
                 raise UndefinedError(f"{name} is undefined: {reason}")
             values[f"_{index}"] = value

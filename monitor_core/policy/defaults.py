@@ -12,11 +12,11 @@ from monitor_core.policy.phrases import WAITING, too_few
 from monitor_core.policy.verdict import Anchor, Subject, Verdict
 from monitor_core.summary.columns import ColumnSummary
 
-Check = tuple[str, str, Callable[[Case, ColumnSummary], Verdict]]
+DefaultPolicy = tuple[str, str, Callable[[Case, ColumnSummary], Verdict]]
 """A policy's name, the metric that it speaks of when it cannot judge, and its check."""
 
-_NULLS: Check = ("nulls", "null_rate", nulls.nulls)
-FAULTS: dict[str, list[Check]] = {
+_NULLS: DefaultPolicy = ("nulls", "null_rate", nulls.nulls)
+FAULTS: dict[str, list[DefaultPolicy]] = {
     "numeric": [_NULLS, ("stuck", "std", stuck.stuck), ("range", "max", ranges.out_of_range)],
     "categorical": [_NULLS, ("stuck", "unique", stuck.stuck), ("unseen", "unseen_share", unseen.unseen)],
 }
@@ -93,10 +93,10 @@ def _has_ended(case: Case, verdict: Verdict) -> bool:
     return bool(case.anchor) and not verdict.skipped and not verdict.absorbed
 
 
-def _drifts(setting: Setting, column: ColumnSummary) -> list[Check]:
+def _drifts(setting: Setting, column: ColumnSummary) -> list[DefaultPolicy]:
     if column.role == "feature":
         return [("drift", "psi", shifts.drift)]
-    checks: list[Check] = [("predictions", "psi", shifts.drift)]
+    checks: list[DefaultPolicy] = [("predictions", "psi", shifts.drift)]
     if column.kind == "categorical" and setting.monitor.positive:
         checks.append(("positive_rate", "positive_rate", outputs.positive_rate))
     if column.kind == "numeric" and not setting.monitor.kind.scores_each_class:

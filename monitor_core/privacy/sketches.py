@@ -1,7 +1,5 @@
 """Applies the rules to a period's sketch, on its way into the store."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from monitor_core.privacy.concealment import drops_rare, refuse_personal_classes, stored_groups
@@ -23,8 +21,7 @@ def storable_sketch(privacy: Privacy, sketch: PeriodSketch, window: WindowSummar
     result = PeriodSketch([named[sketch.groups[at]] for at in order], [sketch.rows[at] for at in order])
     result.outcomes = [sketch.outcomes[at] for at in order if sketch.outcomes]
     for name, column in sketch.columns.items():
-        # By the period's own values alone, so that its sketch is the same whichever run makes it.
-        own = [replace(one.columns[name], baseline=Profile(0, 0)) for one in window.groups if not one.group.segment]
+        own = [one.columns[name] for one in window.groups if not one.group.segment]
         for one in own:
             refuse_personal_classes(privacy, one)
         if isinstance(column, CategorySketches):

@@ -33,13 +33,13 @@ from monitor_core.store.monitors import refuse_clash
 from monitor_core.windows import Window
 
 Area = Literal["file", "source", "policies", "store", "channels"]
-Level = Literal["ok", "warning", "error"]
+Grade = Literal["ok", "warning", "error"]
 
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     area: Area
-    level: Level
+    level: Grade
     text: str
 
 
@@ -53,12 +53,12 @@ class Checkup:
     window: Window | None = None
     """The window that was tried."""
 
-    def add(self, area: Area, level: Level, text: str) -> None:
+    def add(self, area: Area, level: Grade, text: str) -> None:
         self.findings.append(Diagnosis(area, level, text))
         if level == "error":
             self.exit_status = max(self.exit_status, DriftlineError.exit_status)
 
-    def texts(self, level: Level) -> list[str]:
+    def texts(self, level: Grade) -> list[str]:
         return [finding.text for finding in self.findings if finding.level == level]
 
     @contextmanager

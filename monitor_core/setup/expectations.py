@@ -21,10 +21,10 @@ _MOST_CELLS = 2_000_000
 _MOST_VALUES = 20
 _MOSTLY = 0.99
 
-Proposal = dict[str, Any]
+ProposedCheck = dict[str, Any]
 
 
-def propose_checks(monitor: Monitor, window: Window, connections: Connections | None = None) -> list[Proposal]:
+def propose_checks(monitor: Monitor, window: Window, connections: Connections | None = None) -> list[ProposedCheck]:
     """Entries for `expectations`, from the window's baseline, or from the window where that has too few rows."""
     now = datetime.now(UTC)
     with Warehouses(monitor, connections) as warehouses:
@@ -49,7 +49,7 @@ def propose_checks(monitor: Monitor, window: Window, connections: Connections | 
     return [{**one, "severity": "warning"} for one in proposals]
 
 
-def _of_key(monitor: Monitor, rows: pd.DataFrame) -> Iterator[Proposal]:
+def _of_key(monitor: Monitor, rows: pd.DataFrame) -> Iterator[ProposedCheck]:
     key = [*monitor.columns.id, *filter(None, [monitor.columns.model])]
     if monitor.columns.id and set(key) <= set(rows.columns) and not rows.duplicated(key).any():
         if len(key) == 1:
@@ -58,7 +58,7 @@ def _of_key(monitor: Monitor, rows: pd.DataFrame) -> Iterator[Proposal]:
             yield {"type": "expect_compound_columns_to_be_unique", "column_list": key}
 
 
-def _of_column(column: "pd.Series[Any]", kind: Kind | None, *, is_score: bool) -> Iterator[Proposal]:
+def _of_column(column: "pd.Series[Any]", kind: Kind | None, *, is_score: bool) -> Iterator[ProposedCheck]:
     """Without a kind, nothing is said of its values."""
     values, about = column.dropna(), {"column": column.name}
     if len(values) == len(column):

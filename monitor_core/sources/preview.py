@@ -30,7 +30,7 @@ _MOST_EMBEDDED_COLUMNS = 25
 # A version is often a date, a time, or a count of seconds or milliseconds since 1970.
 _DATED = re.compile(r"20\d\d[01]\d[0-3]\d\d*|1[5-9]\d{8}(\d{3})?")
 
-Columns = dict[str, pa.ChunkedArray]
+Previewed = dict[str, pa.ChunkedArray]
 
 
 def preview(
@@ -100,10 +100,10 @@ def _texts(log: Log) -> list[str]:
     return [name for name, kind in log.table.types.items() if kind.values == "text" and name not in excluded]
 
 
-def _peek(log: Log, names: Iterable[str], periods: Sequence[Window]) -> Columns:
+def _peek(log: Log, names: Iterable[str], periods: Sequence[Window]) -> Previewed:
     """The first rows that the warehouse finds."""
     fields: list[Field] = [field for name in dict.fromkeys(names) if (field := log.table.find(name))]
-    rows, columns = min(max(_MOST_CELLS // max(len(fields), 1), _FEWEST_ROWS), _MOST_ROWS), Columns()
+    rows, columns = min(max(_MOST_CELLS // max(len(fields), 1), _FEWEST_ROWS), _MOST_ROWS), Previewed()
     width = _MOST_EMBEDDED_COLUMNS if log.warehouse.dialect == "duckdb" else _MOST_COLUMNS
     for start in range(0, len(fields), width):
         some = fields[start : start + width]
@@ -120,7 +120,7 @@ def _check_clock(log: Log, columns: Mapping[str, pa.ChunkedArray]) -> None:
             raise no_clock(stamps.name)
 
 
-def _note_widths(log: Log, columns: Columns) -> None:
+def _note_widths(log: Log, columns: Previewed) -> None:
     for name in _texts(log):
         if texts := _present(columns.get(name)):
             log.table.widths[name] = max(fmean(map(len, texts)), log.table.widths.get(name, 0))

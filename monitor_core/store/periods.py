@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from monitor_core.store.packing import from_json, to_json
-from monitor_core.store.schema.base import in_window, window_key
+from monitor_core.store.schema.base import window_key
 from monitor_core.store.schema.periods import periods, sketches
 from monitor_core.windows import Window
 
@@ -49,12 +49,14 @@ def save_states(connection: sa.Connection, monitor: str, states: Mapping[Window,
 
 
 def load_entries(
-    connection: sa.Connection, monitor: str, period: Window, keys: Collection[str] | None
-) -> dict[str, Entry]:
-    """With these keys, or all."""
-    query = sa.select(*sketches.c[("key", *Entry._fields)]).where(in_window(sketches, monitor, period))
-    rows = connection.execute(query if keys is None else query.where(sketches.c.key.in_(keys)))
-    return {key: Entry(*rest) for key, *rest in rows}
+    connection: sa.Connection, monitor: str, wanted: Collection[Window], keys: Collection[str] | None
+) -> dict[Window, dict[str, Entry]]:
+    """Each period's entries with these keys, or all of them."""
+    ends = (sketches.c[name] == sa.bindparam(name) for name in ("monitor", "window_end", "window_start"))
+    query = sa.select(*sketches.c[("key", *Entry._fields)]).where(*ends)
+    query = query if keys is None else query.where(sketches.c.key.in_(keys))
+    found = {period: connection.execute(query, window_key(monitor, period)).all() for period in wanted}
+    return {period: {row[0]: Entry._make(row[1:]) for row in rows} for period, rows in found.items()}
 
 
 def save_entries(

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from monitor_core import __version__
 from monitor_core.observation import Stamp
 from monitor_core.policy.verdict import Subject, Verdict
 from monitor_core.privacy.concealment import storable_summary, stored_groups
@@ -27,6 +26,7 @@ from monitor_core.store.summaries import (
     whole_summaries,
 )
 from monitor_core.summary.groups import Group, Summary
+from monitor_core.version import VERSION
 from monitor_core.windows import Window
 
 MOST_SUPERSEDED = 2
@@ -146,7 +146,7 @@ def _run_row(result: Result, stamp: Stamp, provenance: Mapping[str, Any]) -> dic
         "baseline_row_count": stamp.baseline_rows,
         "is_final": result.final,
         "engine": result.engine,
-        "product_version": __version__,
+        "product_version": VERSION,
         "created_at": datetime.now(UTC),
         "tally": astuple(stamp),
         "provenance": {**provenance, "notes": result.notes, "unjudged": result.unjudged, "limits": result.limits},

@@ -1,4 +1,4 @@
-"""A period's sketch as entries of the store: a JSON header, and arrays that Zstandard compresses.
+"""A period's sketch as entries of the store: a JSON header, and compressed arrays.
 
 Floats and hashes are 64-bit words, split into planes of bytes as Parquet's BYTE_STREAM_SPLIT does. Counts take the
 narrowest type that holds them. Any change here must change `FORMAT`, after which periods are sketched anew.
@@ -33,9 +33,8 @@ Packed = tuple[bytes, bytes]
 """A header and the arrays."""
 Words = NDArray[np.int64]
 
-# How many words and counts follow, and the bytes in a count.
-_SIZES = struct.Struct("<QQB")
-_ZSTD = pa.Codec("zstd")
+# Zstandard packs tighter, but takes longer to set up than LZ4 takes to unpack a small entry.
+_ZSTD, _LZ4, _ZSTD_FROM = pa.Codec("zstd"), pa.Codec("lz4_raw"), 16_384
 
 
 def pack_groups(groups: Sequence[Group], rows: Sequence[int]) -> Packed:
@@ -49,7 +48,7 @@ def unpack_groups(header: bytes) -> dict[Group, int]:
 
 def pack_column(column: NumericSketches | CategorySketches) -> Packed:
     if isinstance(column, NumericSketches):
-        moments = np.array([one.moments for one in column.groups], float).view(np.int64).T.ravel()
+        moments = np.array([one.moments for one in column.groups], float).view(np.int64).ravel()
         steps, ranks = _of_quantiles([one.ordered for one in column.groups])
         return b"", _compressed([moments, steps], ranks)
     # Each value's hash is stored once, and a group has its places among them.
@@ -64,11 +63,16 @@ def pack_column(column: NumericSketches | CategorySketches) -> Packed:
     )
 
 
-def unpack_numeric(arrays: bytes) -> NumericSketches:
-    (words, steps), ranks = _decompressed(arrays)
-    table = words.view(float).reshape(len(Moments._fields), -1).T.tolist()
-    moments = (Moments(int(rows), int(present), int(infinite), *others) for rows, present, infinite, *others in table)
-    return NumericSketches(list(map(NumericSketch, moments, _to_quantiles(steps, *ranks))))
+def unpack_numeric(periods: Sequence[bytes]) -> list[NumericSketches]:
+    """One column of many periods at once, since each alone would be mostly the overhead of NumPy's calls."""
+    if not periods:
+        return []
+    words, counts = zip(*map(_decompressed, periods), strict=True)
+    (table, steps), ranks = ([np.concatenate(same) for same in zip(*arrays, strict=True)] for arrays in (words, counts))
+    rows = table.view(float).reshape(-1, len(Moments._fields)).tolist()
+    moments = (Moments(int(rows), int(present), int(infinite), *others) for rows, present, infinite, *others in rows)
+    groups = list(map(NumericSketch, moments, _to_quantiles(steps, *ranks)))
+    return [NumericSketches(groups[own]) for own in _slices([len(sizes) for sizes, _, _ in counts])]
 
 
 def unpack_categorical(header: bytes, arrays: bytes) -> CategorySketches:
@@ -103,48 +107,54 @@ def unpack_outcomes(header: bytes, arrays: bytes) -> list[OutcomeSketch]:
 
 def _of_quantiles(every: Sequence[Quantiles]) -> tuple[Words, list[Words]]:
     """The steps between the knots' bits. Then how many knots each has, the rows before each knot, and those at it."""
-    values = np.concatenate([np.zeros(0), *(one.values for one in every)])
+    sizes = np.array([len(one.values) for one in every], np.int64)
+    bits: Words = np.concatenate([np.zeros(0), *(one.values for one in every)]).view(np.int64)
     below, upto = _joined([one.below for one in every]), _joined([one.upto for one in every])
-    between = np.maximum(below - np.append(0, upto)[:-1], 0)
-    steps: Words = np.diff(values.view(np.int64), prepend=0).astype(np.int64)
-    return steps, [
-        np.array([len(one.values) for one in every]),
-        between,
-        upto - below,
-    ]
+    is_first = np.zeros(len(bits), bool)
+    is_first[(sizes.cumsum() - sizes)[sizes > 0]] = True
+    steps, between = (now - np.where(is_first, 0, np.roll(before, 1)) for now, before in ((bits, bits), (below, upto)))
+    return steps, [sizes, between, upto - below]
 
 
 def _to_quantiles(steps: Words, sizes: NDArray[Any], between: NDArray[Any], ties: NDArray[Any]) -> list[Quantiles]:
-    knots, upto = steps.cumsum().view(float), np.add(between, ties, dtype=float).cumsum()
-    if len(sizes) > 1:
-        upto -= np.repeat(np.append(0, upto)[sizes.cumsum() - sizes], sizes.astype(np.intp))
+    sizes = sizes.astype(np.int64)
+    knots, upto = _running(steps, sizes).view(float), _running(np.add(between, ties, dtype=float), sizes)
     below = upto - ties
     return [Quantiles(knots[own], below[own], upto[own]) for own in _slices(sizes.tolist())]
+
+
+def _running(steps: NDArray[Any], sizes: Words) -> NDArray[Any]:
+    """Cumulative sums that begin anew after each of so many steps."""
+    sums = np.zeros(len(steps) + 1, steps.dtype)
+    np.cumsum(steps, out=sums[1:])
+    sums[1:] -= np.repeat(sums[sizes.cumsum() - sizes], sizes)
+    return sums[1:]
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> Words:
     return np.concatenate([np.zeros(0, np.int64), *arrays], dtype=np.int64, casting="unsafe")
 
 
-def _slices(sizes: Sequence[int], start: int = 0) -> list[slice]:
-    return [slice(first, last) for first, last in pairwise(accumulate(sizes, initial=start))]
+def _slices(sizes: Sequence[int]) -> list[slice]:
+    return [slice(first, last) for first, last in pairwise(accumulate(sizes, initial=0))]
 
 
 def _compressed(words: Sequence[NDArray[Any]], counts: Sequence[NDArray[Any]]) -> bytes:
-    """The words begin with the lengths of all the arrays."""
-    lengths = np.array([len(words), len(counts), *map(len, words), *map(len, counts)])
-    wide, narrow = _joined([lengths, *words]).astype("<i8"), _joined(counts)
+    """It begins with the bytes in a count and the number of arrays of each kind, and then their lengths."""
+    wide, narrow = _joined(words).astype("<i8"), _joined(counts)
     narrow = narrow.astype(np.min_scalar_type(narrow.max(initial=0)).newbyteorder("<"))
     content = wide.view(np.uint8).reshape(-1, 8).T.tobytes() + narrow.tobytes()
-    return _SIZES.pack(len(wide), len(narrow), narrow.itemsize) + bytes(_ZSTD.compress(content, asbytes=True))
+    lengths = struct.pack(f"<{len(words) + len(counts)}I", *map(len, words), *map(len, counts))
+    packed: bytes = (_LZ4 if len(content) < _ZSTD_FROM else _ZSTD).compress(content, asbytes=True)
+    return bytes([narrow.itemsize, len(words), len(counts)]) + lengths + packed
 
 
 def _decompressed(content: bytes) -> tuple[list[Words], list[NDArray[Any]]]:
-    words, counts, width = _SIZES.unpack_from(content)
-    raw = _ZSTD.decompress(content[_SIZES.size :], 8 * words + width * counts)
-    wide = np.frombuffer(raw, np.uint8, 8 * words).reshape(8, -1).T.copy().view("<i8").ravel()
+    width, of_words, of_counts = content[:3]
+    lengths = struct.unpack_from(f"<{of_words + of_counts}I", content, 3)
+    words, counts = sum(lengths[:of_words]), sum(lengths[of_words:])
+    size = 8 * words + width * counts
+    raw = (_LZ4 if size < _ZSTD_FROM else _ZSTD).decompress(content[3 + 4 * len(lengths) :], size, asbytes=True)
+    wide = np.frombuffer(np.ndarray((words, 8), np.uint8, raw, strides=(1, words)).tobytes(), "<i8")
     narrow = np.frombuffer(raw, f"<u{width}", counts, 8 * words)
-    of_words, of_counts = wide[:2].tolist()
-    lengths = wide[2 : 2 + of_words + of_counts].tolist()
-    own = _slices(lengths[:of_words], 2 + len(lengths))
-    return [wide[one] for one in own], [narrow[one] for one in _slices(lengths[of_words:])]
+    return [wide[one] for one in _slices(lengths[:of_words])], [narrow[one] for one in _slices(lengths[of_words:])]

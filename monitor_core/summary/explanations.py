@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-Part = Literal["impact", "drift", "hotspots", "estimates"]
+ExplanationPart = Literal["impact", "drift", "hotspots", "estimates"]
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ class ModelExplanation:
     classes: list[str] = field(default_factory=list)
     expected_confusion: list[list[float]] = field(default_factory=list)
     """An estimate: `[i][j]` of the window's rows will have the label `classes[i]` and the prediction `classes[j]`."""
-    missing: dict[Part, str] = field(default_factory=dict)
+    missing: dict[ExplanationPart, str] = field(default_factory=dict)
     """Why there is none, for each part that could have been expected."""
     notes: list[str] = field(default_factory=list)
 

@@ -14,7 +14,7 @@ from monitor_core.summary.columns import CATEGORY_BINS, LISTED_VALUES
 from monitor_core.summary.moments import Moments, merged_moments
 from monitor_core.summary.numeric import (
     BINNED_METRICS,
-    BinChoice,
+    Binning,
     NumericSide,
     cuts_of,
     inexact_metrics,
@@ -40,7 +40,7 @@ _NO_CATEGORIES = CategorySketch(0, 0, 0, np.zeros(0, np.int64), np.zeros(0, np.i
 
 
 def merged_numeric(
-    periods: Sequence[NumericSketches | None], groups: Sequence[tuple[Places, bool]], bins: BinChoice, *, grid: bool
+    periods: Sequence[NumericSketches | None], groups: Sequence[tuple[Places, bool]], bins: Binning, *, grid: bool
 ) -> Iterator[ColumnBaseline]:
     """For each group, which says too whether its history is wanted. A period that is None does not count."""
     for places, wants_history in groups:

@@ -11,7 +11,7 @@ from monitor_core.summary.columns import PERCENTILES, Bins, Profile
 from monitor_core.summary.moments import Moments
 from monitor_core.summary.stored import GRID_POINTS, ColumnBaseline
 
-BinChoice = int | tuple[float, ...]
+Binning = int | tuple[float, ...]
 """A number of bins, or the user's edges."""
 
 PERCENTILE_METRICS = frozenset(f"p{point:02}" for point in PERCENTILES)
@@ -69,7 +69,7 @@ def percentiles_of(ordered: Ordered) -> list[float] | None:
     return quantiles(ordered, PERCENTILES, 100) if ordered.count else None
 
 
-def edges_of(ordered: Ordered, bins: BinChoice) -> list[float]:
+def edges_of(ordered: Ordered, bins: Binning) -> list[float]:
     if isinstance(bins, tuple):
         return list(bins)
     return edges_from(quantiles(ordered, range(bins + 1), bins)) if ordered.count else []
@@ -90,7 +90,7 @@ def numeric_profile(side: NumericSide, cuts: Cuts | None, *, percentiles: bool =
 
 
 def numeric_baseline(
-    side: NumericSide, periods: Iterable[NumericSide], bins: BinChoice, *, grid: bool, cuts: Cuts | None = None
+    side: NumericSide, periods: Iterable[NumericSide], bins: Binning, *, grid: bool, cuts: Cuts | None = None
 ) -> ColumnBaseline:
     """The baseline makes the bins, and its periods are counted in them. A warehouse gives the `cuts` it counted at."""
     baseline = ColumnBaseline(numeric_profile(side, None, percentiles=True))
@@ -104,7 +104,7 @@ def numeric_baseline(
     return baseline
 
 
-def inexact_metrics(bins: BinChoice, *, is_counted: bool) -> set[str]:
+def inexact_metrics(bins: Binning, *, is_counted: bool) -> set[str]:
     """Those that rest on a baseline's approximate ranks. `is_counted` says that its bin counts are exact."""
     has_exact_bins = is_counted and isinstance(bins, tuple)
     return {*PERCENTILE_METRICS, *DISTANCE_METRICS, *(() if has_exact_bins else BINNED_METRICS)}

@@ -20,7 +20,7 @@ _TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.1, 0.0001, 0.0005
 # A bin that begins at an end, or at a value with this share of the rows, may be very small. So at a distance of d rows
 # from those, the error is also held to this many times sqrt(d).
 _HEAVY_SHARE, _NEAR_TOLERANCE = 0.005, 0.2
-_STRIDES = (128, 32, 8, 2, 1)
+_STRIDES = (256, 128, 64, 32, 16, 8, 2, 1)
 # A value is rounded to 2^-this of the gap to its nearest neighbour, so that it compresses.
 _KEPT_BITS = 4
 _FEWEST_ROUNDED = 100
@@ -90,7 +90,7 @@ class Quantiles:
         if most < 1:
             return Quantiles(values, below, upto)
         allowed, is_kept = np.minimum(self._allowed_near_steps(), most), np.zeros(size, bool)
-        is_kept[:: 4 * _STRIDES[0]] = is_kept[-1] = True
+        is_kept[:: 2 * _STRIDES[0]] = is_kept[-1] = True
         for stride in _STRIDES:
             kept = np.flatnonzero(is_kept)
             cell = np.append(np.repeat(np.arange(len(kept) - 1), np.diff(kept)), len(kept) - 2)

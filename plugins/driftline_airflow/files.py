@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from monitor_core.config.defaults import monitor_files
 from monitor_core.config.loading import load
-from monitor_core.config.monitor import Monitor, as_monitor_name
+from monitor_core.config.monitor import Monitor
 from monitor_core.config.salvage import salvage
+from monitor_core.config.settings import as_monitor_name
 from monitor_core.errors import ConfigError
 
 

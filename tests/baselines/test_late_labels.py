@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 import monitor_core
 from tests.support.commands import command
+from tests.support.leaks import api
 from tests.support.logs import day, make_log, numbers, on_day
 
 SETTINGS = {"baseline": {"previous": 5}, "labels": {"wait": "4 days"}, "segments": "city", "explain": "never"}
@@ -72,6 +73,10 @@ def test_superseded_revisions_are_small_and_bounded_and_can_be_pruned(files, sto
     assert revisions == [(3,), (4,), (5,)]
     superseded = "SELECT DISTINCT column_name FROM driftline_measurements JOIN driftline_runs r ON r.id = run_id"
     assert set(rows_of(store_url, superseded + " WHERE NOT is_current")) == {(None,), ("label",)}
+
+    if store_url.startswith("sqlite"):
+        for (number,) in rows_of(store_url, "SELECT id FROM driftline_runs"):
+            assert all(api(f"/test/runs/{number}{page}") for page in ("", "/models", "/columns", "/measurements"))
 
     before = monitor_core.history(monitor, store=store_url)
     (line,) = command("prune", "--superseded", "--store", store_url, "--json").json

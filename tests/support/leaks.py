@@ -23,7 +23,7 @@ def stored(store_url=None):
 
 def _unpacked(cell):
     """JSON, or the arrays of a sketch, whose words may be hashes, floats, or the steps between floats."""
-    if cell.startswith(b"x\x01") and cell[2:8] != bytes(6):
+    if cell.startswith(b"x"):
         return zlib.decompress(cell).decode()
     arrays = sketch_packing._decompressed(cell)[0] if cell else []
     return str([(one.tolist(), one.view(float).tolist(), one.cumsum().view(float).tolist()) for one in arrays])

@@ -12,6 +12,7 @@ const ENGINES = {
 };
 const ORIGINS = {
   periods: "read from the source",
+  sketches: "merged from the stored sketches of its periods",
   store: "from the copy kept in the store",
   table: "from another table",
 };

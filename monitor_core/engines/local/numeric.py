@@ -10,7 +10,7 @@ from monitor_core.arrays import Floats
 from monitor_core.engines.local.layout import Column, Span
 from monitor_core.summary.columns import ColumnSummary, Profile
 from monitor_core.summary.moments import Moments
-from monitor_core.summary.numeric import DISTANCE_METRICS, BinChoice, cuts_of, numeric_baseline, numeric_profile
+from monitor_core.summary.numeric import DISTANCE_METRICS, Binning, cuts_of, numeric_baseline, numeric_profile
 from monitor_core.summary.sketches import NumericSketch
 from monitor_core.summary.sorted_values import Sorted, SortedSide
 from monitor_core.summary.stored import ColumnBaseline
@@ -49,7 +49,7 @@ def mean_and_squares(values: Floats) -> tuple[float, float, float]:
 class NumericColumn:
     """`distances` says whether ks and wasserstein are wanted, and `cached` how many sorted periods to hold."""
 
-    def __init__(self, column: Column, bins: BinChoice, *, distances: bool, cached: int) -> None:
+    def __init__(self, column: Column, bins: Binning, *, distances: bool, cached: int) -> None:
         self._bins = bins
         self._distances = distances
         self._column = column

@@ -44,7 +44,7 @@ _VALUES = """
 SELECT g, col, side, v, COUNT(*) AS n FROM __rows__ AS r JOIN __wanted__ AS w ON g = wg AND col = wcol AND side = wside
 WHERE v IS NOT NULL AND (MOD(__hash__, thinning) = 0 OR __binned__) GROUP BY g, col, side, v"""
 
-Key = tuple[int, int, int]
+SideKey = tuple[int, int, int]
 """A group, a column's place, and a side."""
 
 
@@ -87,7 +87,7 @@ class _CategoricalBatch:
     def __init__(self, job: Job, columns: Sequence[Target]) -> None:
         self._job, self._scope, self._columns = job, job.scope, columns
         self._is_number = [column.holds("number") for column in columns]
-        self._counted: defaultdict[Key, SideCounts] = defaultdict(SideCounts)
+        self._counted: defaultdict[SideKey, SideCounts] = defaultdict(SideCounts)
         self._sketches: list[list[CategorySketch]] = [[] for _ in columns]
         self._names: list[dict[int, str]] = [{} for _ in columns]
 
@@ -119,10 +119,10 @@ class _CategoricalBatch:
     def _spelt(self, column: int, value: str) -> str:
         return respelled(value) if self._is_number[column] else value
 
-    def _keys(self, some: Sequence[tuple[int, int]]) -> list[Key]:
+    def _keys(self, some: Sequence[tuple[int, int]]) -> list[SideKey]:
         return [(group, at, side) for group, at in some for side in (CURRENT, BASELINE)]
 
-    def _needs_values(self, key: Key) -> bool:
+    def _needs_values(self, key: SideKey) -> bool:
         """Whether values past the listed ones are needed, to be hashed for the store or matched here."""
         request = self._scope.request
         is_stored = request.to_store == ("current", "baseline")[key[2]] or (request.sketch and key[2] == CURRENT)
@@ -141,7 +141,7 @@ class _CategoricalBatch:
             size += own
         yield some
 
-    def _fetch_values(self, keys: Sequence[Key], some: Sequence[tuple[int, int]]) -> None:
+    def _fetch_values(self, keys: Sequence[SideKey], some: Sequence[tuple[int, int]]) -> None:
         if not keys:
             return
         unique = {key: self._counted[key].unique for key in keys}
@@ -165,7 +165,7 @@ class _CategoricalBatch:
                 binned=f"v IN ({', '.join(map(dialect.text, sorted(binned)))})" if binned else "1 = 0",
             )
 
-        fetched: dict[Key, Counter[str]] = {key: Counter() for key in keys}
+        fetched: dict[SideKey, Counter[str]] = {key: Counter() for key in keys}
         for group, place, side, value, rows in self._scope.ask(query):
             fetched[group, places[place], side][self._spelt(places[place], value)] += rows
         for key, values in fetched.items():

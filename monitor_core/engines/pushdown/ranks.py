@@ -18,7 +18,7 @@ SAMPLED = 250_000
 _MOST_KNOTS = 2_000_000
 """From one query."""
 
-Series = tuple[int, int, int]
+SeriesKey = tuple[int, int, int]
 """A group, a column's place, and a side."""
 
 _RANKS = """
@@ -133,9 +133,9 @@ def find_ranks(
     periods: bool = False,
     distances: bool = False,
     centres: Mapping[tuple[int, int], float] | None = None,
-) -> dict[Series, Ranked]:
+) -> dict[SeriesKey, Ranked]:
     """`most_rows` is the size of the largest side. With `centres`, the distances from them are ranked."""
-    found: dict[Series, Ranked] = {}
+    found: dict[SeriesKey, Ranked] = {}
     for scan in scope.scans:
         dialect = scan.dialect
         is_large = most_rows > MOST_SORTED and not dialect.always_exact
@@ -174,7 +174,7 @@ def _template(wanted: Wanted, *, distances: bool) -> str:
     )
 
 
-def _read(table: pa.Table, *, distances: bool) -> dict[Series, Ranked]:
+def _read(table: pa.Table, *, distances: bool) -> dict[SeriesKey, Ranked]:
     if not table.num_rows:
         return {}
     arrays = [to_numpy(column) for column in table.columns]
@@ -196,7 +196,7 @@ def _read(table: pa.Table, *, distances: bool) -> dict[Series, Ranked]:
     return found
 
 
-def _rates(scan: Scan, columns: Sequence[SqlColumn], size: int, *, periods: bool) -> dict[Series, float]:
+def _rates(scan: Scan, columns: Sequence[SqlColumn], size: int, *, periods: bool) -> dict[SeriesKey, float]:
     """The share of each series to rank. It goes by the values present, so that a sparse column keeps its accuracy."""
     names = [f"v{at}" for at in range(len(columns))]
     labels = any(column.needs_labels for column in columns)
@@ -217,7 +217,7 @@ def _rates(scan: Scan, columns: Sequence[SqlColumn], size: int, *, periods: bool
     }
 
 
-def _sample(scan: Scan, columns: Sequence[SqlColumn], rates: Mapping[Series, float], *, periods: bool) -> str:
+def _sample(scan: Scan, columns: Sequence[SqlColumn], rates: Mapping[SeriesKey, float], *, periods: bool) -> str:
     dialect = scan.dialect
     if not (thinned := [(*series, rate) for series, rate in rates.items() if rate < 1]):
         return scan.by_side(scan.long(columns), periods=periods)

@@ -66,7 +66,7 @@ _OTHERS = {
     "dressed": r"\(\pS?[\d.,]+\)|[\d.,]+-|-?\d[\d.,]* [\pL°/]{1,10}|-?\d+[.,]\d+[\pL°/]{1,5}",
 }
 
-Query = Callable[[str], list[tuple[Any, ...]]]
+RunQuery = Callable[[str], list[tuple[Any, ...]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +115,7 @@ class Typing:
     """SQL for each column of a table of text, and what there is to say of some. `key` names the settings."""
 
     def __init__(
-        self, query: Query, table: str, columns: Mapping[str, str], settings: CsvFormat, hints: Hints, key: str
+        self, query: RunQuery, table: str, columns: Mapping[str, str], settings: CsvFormat, hints: Hints, key: str
     ) -> None:
         """`columns` holds each column's name with its SQL."""
         self._query, self._table, self._columns, self._settings, self._key = query, table, columns, settings, key

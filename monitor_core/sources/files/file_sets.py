@@ -72,9 +72,12 @@ class FileSet:
             self.relation = self.name + "_arrow"
             return
         listed = f"[{', '.join(text_literal(glob.escape(file)) for file in files)}]"
-        self.relation, self.parquet = f"read_parquet({listed}, union_by_name = true{options})", ParquetFiles(files)
+        self.parquet = ParquetFiles(files)
+        # Matching columns by name makes DuckDB open every file for every query.
+        differ = len(files) > 1 and not self.parquet.have_one_schema()
+        self.relation = f"read_parquet({listed}, union_by_name = {differ}{options})"
         stored: dict[str, list[tuple[str, int, str]]] = {}
-        for name, *way in self.connection.execute(_MIXED_TYPES.format(files=listed)).fetchall() if files[1:] else ():
+        for name, *way in self.connection.execute(_MIXED_TYPES.format(files=listed)).fetchall() if differ else ():
             stored.setdefault(name, []).append(tuple(way))
         for name, ways in stored.items():
             self._reconcile(name, ways)

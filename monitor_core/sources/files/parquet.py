@@ -51,6 +51,14 @@ class ParquetFiles:
                 raise DataError(f"Cannot read {path}: {error}") from None
         return self._footers[path]
 
+    def have_one_schema(self) -> bool:
+        """A damaged file is left to DuckDB to describe."""
+        try:
+            first, *others = (self.footer(path).schema for path in self._paths)
+        except DataError:
+            return False
+        return all(map(first.equals, others))
+
     @property
     def locators(self) -> tuple[str, ...]:
         return LOCATORS if len(self._paths) > 1 else LOCATORS[1:]
