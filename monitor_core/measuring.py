@@ -5,10 +5,12 @@ from dataclasses import replace
 from monitor_core.baselines.typical import typical_periods
 from monitor_core.engines.base import Reading, Request
 from monitor_core.explain.sampling import needs_estimates, sampled_request
+from monitor_core.hashing import digest
 from monitor_core.metrics import measuring
 from monitor_core.observation import Due, Observation, Provenance
 from monitor_core.plan import Plan
 from monitor_core.privacy.concealment import common_versions
+from monitor_core.privacy.rules import anonymous
 from monitor_core.quality.inspector import Inspector
 from monitor_core.reading import Readings
 from monitor_core.sources.timestamps import merged
@@ -39,9 +41,13 @@ def measure(plan: Plan, due: Due, readings: Readings, inspector: Inspector | Non
     stamp = plan.stamp(
         window, plan.probe.tallies(plan.watched(window)) | reading.tallies, reading.summary.baseline_rows
     )
+    sizes = sorted((repr(anonymous(one.group)), one.current.rows, one.baseline.rows) for one in reading.summary.groups)
+    stamp = replace(stamp, groups=digest(sizes))
     checks = inspector.results(window, stamp.rows, stored=due.labels_only) if inspector else []
     provenance = _provenance(plan, request, reading, sampled[0])
-    return Observation(*due, against[monitor.main_baseline], against, reading.engine, stamp, provenance, checks)
+    return Observation(
+        window, due.labels_only, against[monitor.main_baseline], against, reading.engine, stamp, provenance, checks
+    )
 
 
 def _provenance(plan: Plan, request: Request, reading: Reading, sampled: list[Window]) -> Provenance:

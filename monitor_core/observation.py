@@ -9,13 +9,6 @@ from monitor_core.summary.checks import CheckResult
 from monitor_core.windows import Window
 
 
-class Due(NamedTuple):
-    """A window to compute. Where only its labels or its baseline's have changed, only what needs them is redone."""
-
-    window: Window
-    labels_only: bool = False
-
-
 @dataclass(frozen=True, slots=True)
 class Stamp:
     """What a run read. If the warehouse would now give another stamp, the window is out of date."""
@@ -30,12 +23,26 @@ class Stamp:
     """The same two without the labels, and a digest of the settings. Store formats 0001 and 0002 have none."""
     baseline_unlabelled: str = ""
     settings: str = ""
+    groups: str = ""
+    """A digest of each model's and segment's rows, which only a read gives."""
 
     def differs_only_in_labels(self, other: "Stamp") -> bool:
-        return all(
+        return other.groups in ("", self.groups) and all(
             getattr(self, name) == getattr(other, name)
             for name in ("own_unlabelled", "baseline_unlabelled", "settings")
         )
+
+
+class Due(NamedTuple):
+    """A window to compute."""
+
+    window: Window
+    relabelled: Stamp | None = None
+    """The stored one, where only labels have changed since. Only what needs them is then redone."""
+
+    @property
+    def labels_only(self) -> bool:
+        return self.relabelled is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,11 @@ def observe(plan: Plan, due: Sequence[Due], *, check: bool = True) -> Iterator[O
     """The windows in order, measured. It keeps none that it has handed over."""
     inspector = Inspector(plan) if check else None
     for one, readings in summarise(plan, due):
-        yield measure(plan, one, readings, inspector)
+        observation = measure(plan, one, readings, inspector)
+        if one.relabelled and not one.relabelled.differs_only_in_labels(observation.stamp):
+            # The read has shown more to have changed than the probe could, such as the rows' segments.
+            observation = next(observe(plan, [Due(one.window)], check=check))
+        yield observation
 
 
 def detect(plan: Plan, observation: Observation, tracker: Tracker | None, *, as_of: datetime) -> Result:

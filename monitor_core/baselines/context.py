@@ -34,6 +34,10 @@ class Context:
         return self.log.monitor
 
     @property
+    def writable_store(self) -> Store | None:
+        return None if self.is_read_only else self.store
+
+    @property
     def may_remember(self) -> bool:
         """A Python metric takes the baseline's rows, whatever their number."""
         return not (self.monitor.exact or self.monitor.has_functions)

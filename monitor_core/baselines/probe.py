@@ -27,6 +27,8 @@ class Probe:
         self._tallies: dict[Window, Tally] = {}
         self._states: dict[Window, PeriodState | None] = {}
         self._unsaved: dict[Window, PeriodState] = {}
+        self.unchanged: set[Window] = set()
+        """The periods that have the version that was remembered, so that not even a feature can have changed."""
         self._few: set[Window] = set()
         self._remembers = False
         if context.store:
@@ -103,6 +105,7 @@ class Probe:
         stored = {period: state for period in unknown if (state := self._states[period])}
         for period, version in self._versions(list(stored)).items():
             if version == stored[period].version:
+                self.unchanged.add(period)
                 self._tallies[period] = _tally_of(stored[period])
                 self._log.known_rows[period] = self._tallies[period].rows
 

@@ -15,7 +15,7 @@ from monitor_core.store import sketch_packing as packing
 from monitor_core.store.periods import Entry, load_entries, save_entries
 from monitor_core.summary.columns import Kind
 from monitor_core.summary.groups import Group, is_pooled
-from monitor_core.summary.sketches import CategorySketches, NumericSketches, OutcomeSketch
+from monitor_core.summary.sketches import CategorySketches, NumericSketches, OutcomeSketch, precision_for
 from monitor_core.windows import Window
 
 _GROUPS, _OUTCOMES = "groups", "outcomes"
@@ -81,14 +81,15 @@ class SketchCache:
             stamps = self._stamps(entries[_GROUPS], tally)
             entries |= {key: Entry(stamps[key], *content) for key, content in packed.items() if key in stamps}
         self._entries.setdefault(period, {}).update(entries)
-        if self._context.store and not self._context.is_read_only:
+        if self._context.writable_store:
             self._unsaved.setdefault(period, {}).update(entries)
 
     def forget(self, period: Window) -> None:
         """Its rows have been read anew, and may have been repaired in ways that no tally shows."""
         self._entries[period], self._loaded[period] = {}, True
         self._unsaved.pop(period, None)
-        self._dropped.add(period)
+        if self._context.writable_store:
+            self._dropped.add(period)
 
     def release(self, before: Window) -> None:
         """Free the memory of the periods that no later window needs."""
@@ -158,8 +159,8 @@ class SketchCache:
         for reading in readings:
             reading.tallies = self._probe.learn(reading.tallies)
             self.put(reading)
-        if context.store and not context.is_read_only:
-            with context.store.writing(self._monitor.name) as connection:
+        if store := context.writable_store:
+            with store.writing(self._monitor.name) as connection:
                 self._probe.save(connection)
                 self.save(connection)
         return not any(reading.summary.is_pooled for reading in readings)
@@ -185,6 +186,7 @@ class SketchCache:
         found = {_OUTCOMES: digest("average_precision" in self._monitor.measured)}
         for name, kind in self.kinds.items():
             field = None if name in self._monitor.output_roles else log.table.feature(name)
+            precision = precision_for(self._monitor.bins_for(name)) if kind == "numeric" else None
             rules = [privacy.hides(name), folded(name) in privacy.chosen, folded(name) in privacy.shown]
-            found[self._keys[name]] = digest(kind, field and (field.values, field.sql), rules)
+            found[self._keys[name]] = digest(kind, field and (field.values, field.sql), rules, precision)
         return found

@@ -19,6 +19,7 @@ from monitor_core.summary.sketches import (
     NumericSketches,
     OutcomeSketch,
     PeriodSketch,
+    precision_for,
 )
 from monitor_core.summary.stored import ColumnBaseline, GroupBaseline
 from monitor_core.windows import Window
@@ -113,7 +114,10 @@ class Assembly:
     def sketch_numbers(self, name: str, groups: Sequence[NumericSketch]) -> None:
         """This and the next two take an entry for each part."""
         if sketch := self.reading.sketch:
-            sketch.columns[name] = NumericSketches([one._replace(ordered=one.ordered.thinned()) for one in groups])
+            precision = precision_for(self._monitor.bins_for(name))
+            sketch.columns[name] = NumericSketches(
+                [one._replace(ordered=one.ordered.thinned(precision)) for one in groups]
+            )
 
     def sketch_categories(self, name: str, groups: Sequence[CategorySketch], names: dict[int, str]) -> None:
         if sketch := self.reading.sketch:

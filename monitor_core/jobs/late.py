@@ -16,8 +16,7 @@ from monitor_core.windows import Window
 
 
 def out_of_date(plan: Plan, store: Store, newest: Window) -> list[Due]:
-    """The windows before the newest whose rows, labels or breached columns have changed, whose baseline has, or whose
-    wait has ended."""
+    """Those whose rows, labels or breached columns have changed, whose baseline has, or whose wait has ended."""
     monitor, calendar = plan.monitor, plan.monitor.calendar
     with store.reading() as connection:
         stored = stamps_since(connection, monitor.name, newest.start - monitor.lookback)
@@ -39,9 +38,9 @@ def out_of_date(plan: Plan, store: Store, newest: Window) -> list[Due]:
         if new.rows and old.differs_only_in_labels(new) and label_policies(monitor):
             relabelled.add(window)
     unread = (stored.keys() - expired - changed) | corrected | relabelled
-    corrected.update(_repaired(plan, store, sorted(unread)))
+    corrected.update(_repaired(plan, store, sorted(unread - plan.probe.unchanged)))
     corrected |= {one for one in stored.keys() - expired if not corrected.isdisjoint(baselines[one])}
-    return [Due(window, window in relabelled - corrected) for window in changed | corrected]
+    return [Due(window, stored[window] if window in relabelled - corrected else None) for window in changed | corrected]
 
 
 def _has_changed(old: Stamp, new: Stamp) -> bool:

@@ -4,32 +4,30 @@ Its knots are order statistics with exact ranks, so a value that many rows share
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from monitor_core.arrays import Floats, Integers
+from monitor_core.arrays import Floats, Integers, Mask
 
 GRID_STEPS = 4096
 """An engine gives the values at so many equal steps of rank, which is an error of at most 0.00025."""
+HEAVY_TIE, NEAR_TIE = 200, 1024
+"""A bin may be very small where it begins at a value that more than one row in HEAVY_TIE has. So an engine also gives
+values at doubling distances from each such tie, as far as one row in NEAR_TIE."""
 
-# Thinning may add a rank error of this many times 1 / sqrt(rows), a fifth of the sampling error, within these limits.
-_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.1, 0.0001, 0.0005
-# A bin that begins at an end, or at a value with this share of the rows, may be very small. So at a distance of d rows
-# from those, the error is also held to this many times sqrt(d).
-_HEAVY_SHARE, _NEAR_TOLERANCE = 0.005, 0.2
+# Thinning may add a rank error of this many times 1 / sqrt(rows), which is below the sampling error, within limits.
+_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.2, 0.0002, 0.0005
+# At a distance of d rows from a heavy tie or an end, the error is also held to this many times sqrt(d).
+_NEAR_TOLERANCE = 0.3
 _STRIDES = (256, 128, 64, 32, 16, 8, 2, 1)
 # A value is rounded to 2^-this of the gap to its nearest neighbour, so that it compresses.
 _KEPT_BITS = 4
 _FEWEST_ROUNDED = 100
 # Cells whose widths differ by more than 2^this are summed apart, or the narrow ones' rounding would swamp the wide.
 _BAND_BITS = 24
-
-
-def grid_ranks(count: int) -> Integers:
-    return np.arange(count) if count <= GRID_STEPS else np.arange(GRID_STEPS + 1) * (count - 1) // GRID_STEPS
 
 
 @dataclass(slots=True)
@@ -41,6 +39,18 @@ class Quantiles:
     """For each value, how many are less."""
     upto: Floats = field(default_factory=lambda: np.zeros(0))
     """For each value, how many are no greater."""
+
+    @classmethod
+    def on_grid(cls, count: int, knots_at: Callable[[Integers], Self]) -> Self:
+        """Of so many values, given a way to find those at some rising ranks."""
+        if count <= GRID_STEPS:
+            return knots_at(np.arange(count))
+        grid = knots_at(ranks := np.arange(GRID_STEPS + 1) * (count - 1) // GRID_STEPS)
+        if not (is_heavy := grid._is_heavy()).any():
+            return grid
+        distances = 2 ** np.arange((count // NEAR_TIE).bit_length()) - 1
+        near = [grid.upto[is_heavy, None] + distances, grid.below[is_heavy, None] - 1 - distances]
+        return knots_at(np.sort(np.append(ranks, np.clip(near, 0, count - 1).astype(int))))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -79,14 +89,14 @@ class Quantiles:
         found: Floats = cumulative_of_each([self], points, strictly=strictly)[0]
         return found
 
-    def thinned(self, precision: int = 1) -> "Quantiles":
-        """Without the knots that a straight line stands in for. A higher `precision` divides the most error allowed."""
+    def thinned(self, precision: float) -> "Quantiles":
+        """Without the knots that a straight line stands in for. A higher `precision` divides the error allowed."""
         if (size := len(self.values)) < 3:
             return self
         # Among few values, a single one may be a level of a discrete column, which must be met exactly.
         is_continuous = size >= _FEWEST_ROUNDED and (self.upto - self.below).max() == 1
         values, below, upto = _rounded(self.values) if is_continuous else self.values, self.below, self.upto
-        most = self.count * min(max(_TOLERANCE / math.sqrt(self.count), _LEAST_TOLERANCE), _MOST_TOLERANCE / precision)
+        most = self.count * min(max(_TOLERANCE / math.sqrt(self.count), _LEAST_TOLERANCE), _MOST_TOLERANCE) / precision
         if most < 1:
             return Quantiles(values, below, upto)
         allowed, is_kept = np.minimum(self._allowed_near_steps(), most), np.zeros(size, bool)
@@ -102,10 +112,13 @@ class Quantiles:
             is_kept[::stride] |= (np.bincount(cell, is_off) > 0)[cell[::stride]]
         return Quantiles(values[is_kept], below[is_kept], upto[is_kept])
 
+    def _is_heavy(self) -> Mask:
+        return (self.upto - self.below) * HEAVY_TIE > self.count
+
     def _allowed_near_steps(self) -> Floats:
         """At each knot, in rows."""
         count = self.count
-        is_heavy = self.upto - self.below > _HEAVY_SHARE * count
+        is_heavy = self._is_heavy()
         since = self.below - np.maximum.accumulate(np.where(is_heavy, self.upto, 0))
         until = np.minimum.accumulate(np.where(is_heavy, self.below, count)[::-1])[::-1] - self.upto
         allowed: Floats = _NEAR_TOLERANCE * np.sqrt(np.minimum(since, until).clip(min=0))

@@ -10,13 +10,14 @@ from monitor_core.arrays import Floats, Integers
 from monitor_core.summary.columns import LISTED_VALUES
 from monitor_core.summary.groups import Group
 from monitor_core.summary.moments import Moments
+from monitor_core.summary.numeric import Binning
 from monitor_core.summary.outcomes import Outcomes
 from monitor_core.summary.quantiles import Quantiles
 from monitor_core.summary.stored import MOST_HASHES
 
 EVERY_HASH, NO_HASH = 2**63 - 1, -1
 ERRORS, ABSOLUTE_ERRORS = "errors", "absolute errors"
-OUTCOME_PRECISION = 4
+OUTCOME_PRECISION = 3
 """An AUC sums the errors of two sketches, so scores are sketched this much more finely than features."""
 
 
@@ -90,6 +91,11 @@ class PeriodSketch:
             for one in (one for group, one in zip(self.groups, sketches.groups, strict=True) if not group.segment):
                 found.update(dict(zip(one.hashes.tolist(), one.counts.tolist(), strict=True)))
         return found
+
+
+def precision_for(bins: Binning) -> float:
+    """How finely to sketch a column. PSI and JS sum the errors of its bins, so more than ten need a finer sketch."""
+    return max((bins if isinstance(bins, int) else len(bins) + 1) / 10, 1.0)
 
 
 def score_key(name: str, *, positive: bool) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor_core.arrays import Floats, Integers
 from monitor_core.summary.moments import Moments
-from monitor_core.summary.quantiles import Quantiles, grid_ranks
+from monitor_core.summary.quantiles import Quantiles
 
 
 @dataclass(slots=True)
@@ -28,7 +28,10 @@ class Sorted:
         return self.values.searchsorted(points, "left" if strictly else "right")
 
     def grid(self) -> Quantiles:
-        knots = self.values[grid_ranks(self.count)]
+        return Quantiles.on_grid(self.count, self._knots_at)
+
+    def _knots_at(self, ranks: Integers) -> Quantiles:
+        knots = self.values[ranks]
         knots = knots[np.append(True, knots[1:] > knots[:-1])] if len(knots) else knots
         return Quantiles(
             knots, self.cumulative(knots, strictly=True).astype(float), self.cumulative(knots).astype(float)

@@ -104,7 +104,7 @@ def test_awkward_columns(files, task, rows, bins):
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_sketches_that_a_warehouse_makes(warehouse_of, task):
-    log = awkward(task, 5000).drop(columns=["wide", "clusters", "zeros", "rising"])
+    log = awkward(task, 5000).drop(columns=["wide", "clusters", "rising"])
     warehouse = warehouse_of("postgresql")
     settings = {"segments": "city", "baseline": {"previous": 7}, "explain": "never", "metrics": ["ks"]}
     merged, exact = both(warehouse, log, task, compute="local", **settings)
@@ -113,6 +113,19 @@ def test_sketches_that_a_warehouse_makes(warehouse_of, task):
     assert_within_bounds(pushed, exact, log)
     theirs = {one_key(one): sides(one) for one in merged.values}
     assert all(sides(one) == pytest.approx(theirs[one_key(one)], rel=1e-8, abs=1e-11) for one in pushed.values)
+
+
+@pytest.mark.parametrize("compute", ["local", "pushdown"])
+def test_a_tie_that_ends_just_at_an_edge(files, compute):
+    """The bin after it then has a few rows, fewer than lie between two steps of the grid."""
+    log, draw = make_log("data", days=8, rows=100_000)[["id", "ts"]], np.random.default_rng(0)
+    is_tied = (log["id"] % 10 < 7) & (log["id"] % 5000 > 0)
+    log = log.assign(zeros=np.where(is_tied, 0, draw.lognormal(size=len(log))))
+    log = log.assign(sentinel=np.where(is_tied, 999, draw.normal(size=len(log))))
+    files.write(log)
+    settings = {"baseline": {"previous": 7}, "explain": "never"}
+    merged = monitor_core.run(files.monitor("data", compute=compute, **settings), as_of=day(8))
+    assert_within_bounds(merged, monitor_core.run(files.monitor("data", exact=True, **settings), as_of=day(8)), log)
 
 
 @pytest.mark.parametrize("rare", [0.5, 0.005])

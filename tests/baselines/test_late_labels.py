@@ -6,7 +6,7 @@ import sqlalchemy as sa
 import monitor_core
 from tests.support.commands import command
 from tests.support.leaks import api
-from tests.support.logs import day, make_log, numbers, on_day
+from tests.support.logs import day, find, make_log, numbers, on_day
 
 SETTINGS = {"baseline": {"previous": 5}, "labels": {"wait": "4 days"}, "segments": "city", "explain": "never"}
 
@@ -83,3 +83,12 @@ def test_superseded_revisions_are_small_and_bounded_and_can_be_pruned(files, sto
     assert line["deleted"] == {"runs": 9}
     assert rows_of(store_url, "SELECT count(*) FROM driftline_runs") == [(6,)]
     assert monitor_core.history(monitor, store=store_url).equals(before)
+
+
+def test_segments_that_change_along_with_the_labels_redo_the_whole_window(files):
+    log, monitor = faulty(), files.monitor(**SETTINGS)
+    files.write(as_of(log, 8))
+    monitor_core.run(monitor, as_of=day(8))
+    files.write(as_of(log.assign(city=log["city"].mask(log["id"] % 9 == 0, "Nuuk")), 9))
+    (redone,) = monitor_core.run(monitor, as_of=day(9)).earlier
+    assert find(redone, "mean", "x", segment={"city": "Nuuk"}).value is not None

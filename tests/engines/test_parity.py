@@ -10,7 +10,7 @@ import monitor_core
 from monitor_core.engines.pushdown import categorical
 from monitor_core.sources import dialects
 from monitor_core.summary.stored import StoredBaseline
-from tests.support.logs import day, make_log, numbers, on_day
+from tests.support.logs import day, find, make_log, numbers, on_day
 from tests.support.parity import read, same
 
 RECENT = {"baseline": {"previous": 5}}
@@ -159,3 +159,20 @@ def test_a_wide_table_is_split(sql_warehouse, monkeypatch):
     log = holed("data")
     sql_warehouse.write(log.assign(**{f"n{at}": log["x"] * at for at in range(3)}, a="a", b="b", c=log["city"]))
     assert len(same(sql_warehouse.monitor("data", segments=["city"], **RECENT)).summary.groups[0].columns) == 9
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_sketches(task, sql_warehouse, large):
+    log = make_log(task, days=3, rows=6000)
+    sql_warehouse.write(log.assign(amount=log["amount"].mask(log["id"] % 2 == 0, 0) + log["x"].abs() * (log["id"] % 2)))
+    settings = {
+        "baseline": {"previous": 2},
+        "segments": [{"name": "east", "where": "city = 'Pune'"}],
+        "explain": "never",
+    }
+    local, pushed = (
+        monitor_core.run(sql_warehouse.monitor(task, name=compute, compute=compute, **settings), as_of=day(3))
+        for compute in ("local", "pushdown")
+    )
+    assert find(pushed, "p50", "x").approximate
+    assert numbers(pushed) == pytest.approx(numbers(local), rel=1e-9, abs=1e-11)

@@ -10,7 +10,7 @@ from monitor_core.arrays import Floats, Integers, to_numpy
 from monitor_core.engines.pushdown.scope import BASELINE, CURRENT, Scan, Scope, SqlColumn, rows_of
 from monitor_core.engines.pushdown.values import draw
 from monitor_core.sources.base import LARGEST
-from monitor_core.summary.quantiles import GRID_STEPS, Quantiles, grid_ranks
+from monitor_core.summary.quantiles import GRID_STEPS, HEAVY_TIE, NEAR_TIE, Quantiles
 
 MOST_SORTED = 1_000_000
 """Past this many values on one side, a distributed engine ranks a sample, since it would sort them on one worker."""
@@ -23,7 +23,7 @@ SeriesKey = tuple[int, int, int]
 
 _RANKS = """
 SELECT g, col, lane, v, {picked} FROM (
-  SELECT r.*{distances} FROM (
+  SELECT r.*{distances}{ties} FROM (
     SELECT g, col, lane, v, {running} FROM (
       SELECT g, col, lane, v, {counts} FROM (
         SELECT g, col, side, {lane} AS lane, v FROM __rows__ AS r WHERE ABS(v) <= {largest}
@@ -32,6 +32,7 @@ SELECT g, col, lane, v, {picked} FROM (
   ) AS r
 ) AS r WHERE {wanted}"""
 SERIES = "PARTITION BY g, col, lane"
+_SO_FAR = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
 # Numbering rows is cheaper than a running sum, and enough where each value need not come with its count.
 _NUMBERED = f"""
 SELECT g, col, lane, v, n0, u0, t0 FROM (
@@ -39,6 +40,9 @@ SELECT g, col, lane, v, n0, u0, t0 FROM (
     COUNT(*) OVER ({SERIES} ORDER BY v ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS t0
   FROM (SELECT g, col, side AS lane, v FROM __rows__ AS r WHERE ABS(v) <= {LARGEST}) AS r
 ) AS r WHERE {{wanted}}"""
+_TIES = f""",
+  MAX(CASE WHEN n0 * {HEAVY_TIE} > t0 THEN u0 END) OVER ({SERIES} ORDER BY v {_SO_FAR}) AS tie_before,
+  MIN(CASE WHEN n0 * {HEAVY_TIE} > t0 THEN u0 - n0 END) OVER ({SERIES} ORDER BY v DESC {_SO_FAR}) AS tie_after"""
 _GAP = "ABS(CAST(u0 AS DOUBLE) / GREATEST(t0, 1) - CAST(u1 AS DOUBLE) / GREATEST(t1, 1))"
 # Held within bounds, since PostgreSQL raises an error where a float overflows or underflows.
 _HELD = "LEAST(GREATEST(v, -1e300), 1e300)"
@@ -65,10 +69,13 @@ class Ranked:
 
     def grid(self, count: int) -> Quantiles:
         """Its sketch, if that was wanted. A sample's ranks are scaled up to the `count` that it was drawn from."""
-        places = np.unique(self.reached.searchsorted(grid_ranks(self.count), "right"))
-        reached, scale = self.reached[places], count / max(self.count, 1)
-        below, upto = np.rint((reached - self.times[places]) * scale), np.rint(reached * scale)
-        return Quantiles(self.values[places], below, upto)
+        grid, scale = Quantiles.on_grid(self.count, self._knots_at), count / max(self.count, 1)
+        return Quantiles(grid.values, np.rint(grid.below * scale), np.rint(grid.upto * scale))
+
+    def _knots_at(self, ranks: Integers) -> Quantiles:
+        places = np.unique(self.reached.searchsorted(ranks, "right"))
+        upto = self.reached[places].astype(float)
+        return Quantiles(self.values[places], upto - self.times[places], upto)
 
     def distances_from(self, baseline: "Ranked") -> tuple[float, float]:
         points = np.union1d(self.values, baseline.values)
@@ -90,7 +97,7 @@ class Wanted:
     grids: tuple[int, ...] = ()
     """Numbers of equal shares whose middle values are wanted."""
     sketch: bool = False
-    """Whether to fetch the window's values at `grid_ranks`."""
+    """Whether to fetch the window's values that `Quantiles.on_grid` asks for."""
 
     def sql(self, at: int) -> str:
         """Whether a value that occurs `n` times, up to rank `u` of `t`, is wanted."""
@@ -102,9 +109,9 @@ class Wanted:
         terms += (f"MOD({u} * {2 * grid} - 1 + {t}, GREATEST(2 * {t}, 1)) < {n} * {2 * grid}" for grid in self.grids)
         if self.sketch and at == 0:
             # Where both sides are sorted together, the window's counts come first, and its lane is everyone's.
-            terms.append(
-                f"(lane = {CURRENT} AND MOD({u} * {GRID_STEPS} - 1, GREATEST({t} - 1, 1)) < {n} * {GRID_STEPS})"
-            )
+            on_grid = f"MOD(u0 * {GRID_STEPS} - 1, GREATEST(t0 - 1, 1)) < n0 * {GRID_STEPS}"
+            near = f"(u0 - n0 - tie_before) * {NEAR_TIE} < t0 OR (tie_after - u0) * {NEAR_TIE} < t0"
+            terms.append(f"(lane = {CURRENT} AND ({on_grid} OR {near}))")
         return f"({n} > 0 AND ({' OR '.join(terms)}))"
 
 
@@ -115,7 +122,7 @@ def near_step(at: int, steps: int, ahead: int = 0) -> str:
 
 def running(at: int) -> str:
     """A count with its running sum `u` and its total `t`."""
-    so_far = f"SUM(n{at}) OVER ({SERIES} ORDER BY v ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+    so_far = f"SUM(n{at}) OVER ({SERIES} ORDER BY v {_SO_FAR})"
     return f"n{at}, CAST({so_far} AS BIGINT) AS u{at}, CAST(SUM(n{at}) OVER ({SERIES}) AS BIGINT) AS t{at}"
 
 
@@ -158,9 +165,10 @@ def _template(wanted: Wanted, *, distances: bool) -> str:
     """For distances both sides are sorted together, and otherwise each in a lane of its own."""
     if not (distances or wanted.grids or wanted.sketch):
         return _NUMBERED.format(wanted=wanted.sql(0))
+    ties = _TIES if wanted.sketch else ""
     if not distances:
         parts = {"picked": "n0, u0, t0", "distances": "", "running": running(0), "counts": "COUNT(*) AS n0"}
-        return _RANKS.format(**parts, lane="side", largest=LARGEST, wanted=wanted.sql(0))
+        return _RANKS.format(**parts, ties=ties, lane="side", largest=LARGEST, wanted=wanted.sql(0))
     sides = (CURRENT, BASELINE)
     area = f"SUM(CASE WHEN width > 1e-280 THEN {_GAP} * width ELSE 0 END) OVER ({SERIES})"
     return _RANKS.format(
@@ -168,6 +176,7 @@ def _template(wanted: Wanted, *, distances: bool) -> str:
         distances=f", MAX({_GAP}) OVER ({SERIES}) AS gap, {area} AS area",
         running=f"{running(0)}, {running(1)}, LEAD({_HELD}) OVER ({SERIES} ORDER BY v) - {_HELD} AS width",
         counts=", ".join(f"COUNT(CASE WHEN side = {side} THEN 1 END) AS n{side}" for side in sides),
+        ties=ties,
         lane="side * 0",
         largest=LARGEST,
         wanted=" OR ".join(map(wanted.sql, sides)),
