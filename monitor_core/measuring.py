@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from monitor_core.baselines.typical import typical_periods
 from monitor_core.engines.base import Reading, Request
-from monitor_core.explain.sampling import needs_estimates, sampled_request
+from monitor_core.explain.sampling import periods_to_sample, sampled_request
 from monitor_core.hashing import digest
 from monitor_core.metrics import measuring
-from monitor_core.observation import Due, Observation, Provenance
+from monitor_core.observation import Due, Observation, Provenance, Stamp
 from monitor_core.plan import Plan
 from monitor_core.privacy.concealment import common_versions
 from monitor_core.privacy.rules import anonymous
@@ -16,38 +15,30 @@ from monitor_core.reading import Readings
 from monitor_core.sources.timestamps import merged
 from monitor_core.windows import Window
 
-# An estimate's interval takes the variance between periods, and an explanation needs only their rows.
-_PERIODS_FOR_ESTIMATES = 3
-
 
 def measure(plan: Plan, due: Due, readings: Readings, inspector: Inspector | None) -> Observation:
     monitor, window = plan.monitor, due.window
     against, sampled = {}, []
     for baseline, (_, reading) in zip(plan.baselines, readings, strict=True):
         against[baseline.setting] = measured = measuring.measure(reading.summary, monitor.measured.values())
-        is_large = not due.labels_only and baseline.is_large(window)
-        fewest = (
-            _PERIODS_FOR_ESTIMATES
-            if needs_estimates(monitor, reading.summary.groups, final=reading.summary.final)
-            else 1
-        )
-        sampled.append(typical_periods(reading.summary, baseline.periods(window), fewest) if is_large else [])
+        sampled.append([] if due.labels_only else periods_to_sample(plan.log, baseline, reading.summary))
         if monitor.estimates:
             from monitor_core.explain.measurements import add_estimates
 
             request = sampled_request(baseline, window, sampled[-1])
             add_estimates(measured, plan.engines, plan.log, request, plan.now, plan.privacy)
     request, reading = readings[0]
-    stamp = plan.stamp(
-        window, plan.probe.tallies(plan.watched(window)) | reading.tallies, reading.summary.baseline_rows
-    )
-    sizes = sorted((repr(anonymous(one.group)), one.current.rows, one.baseline.rows) for one in reading.summary.groups)
-    stamp = replace(stamp, groups=digest(sizes))
+    stamp, provenance = _stamp(plan, reading), _provenance(plan, request, reading, sampled[0])
     checks = inspector.results(window, stamp.rows, stored=due.labels_only) if inspector else []
-    provenance = _provenance(plan, request, reading, sampled[0])
-    return Observation(
-        window, due.labels_only, against[monitor.main_baseline], against, reading.engine, stamp, provenance, checks
-    )
+    main = against[monitor.main_baseline]
+    return Observation(window, due.labels_only, main, against, reading.engine, stamp, provenance, checks)
+
+
+def _stamp(plan: Plan, reading: Reading) -> Stamp:
+    summary = reading.summary
+    stamp = plan.stamp(summary.window, plan.probe.tallies(plan.watched(summary.window)), summary.baseline_rows)
+    sizes = sorted((repr(anonymous(one.group)), one.current.rows, one.baseline.rows) for one in summary.groups)
+    return replace(stamp, groups=digest(sizes))
 
 
 def _provenance(plan: Plan, request: Request, reading: Reading, sampled: list[Window]) -> Provenance:

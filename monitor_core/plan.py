@@ -159,7 +159,7 @@ class Plan:
     @cached_property
     def _settings(self) -> str:
         """Keyed, since a check may spell a hidden value."""
-        settings = self.monitor.model_dump(exclude=_OF_RUNNING)
+        settings = repr(self.monitor.model_dump(exclude=_OF_RUNNING))
         return f"{value_hash(digest(settings, self._context.labels_key, self.features.measured)):x}"
 
 

@@ -46,6 +46,9 @@ class Deferred(Sequence[T]):
     def __getitem__(self, at: Any) -> Any:
         return self._items[at]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self._items),)
+
     @cached_property
     def _items(self) -> Sequence[T]:
         return self._load()

@@ -71,7 +71,8 @@ class BaselineSource(ABC):
         )
         given, predicted = (frozenset(value for one in side for value, _ in one.top) for side in (labels, predictions))
         if self.setting.is_given:
-            return StoredBaseline(groups, anonymous, classes=given | predicted)
+            is_shared = self.table is not None and not self.table.model
+            return StoredBaseline(groups, anonymous, classes=given | predicted, is_shared=is_shared)
         counts = LabelCounts(sum(one.rows for one in labels), sum(one.count for one in labels), given)
         return StoredBaseline(groups, anonymous, counts, predicted)
 

@@ -88,13 +88,8 @@ class FixedBaseline(BaselineSource):
         window, groups = request.window, [one.group for one in reading.summary.groups]
         if not self.is_large(window):
             return request, reading
-        # A table with no model column is every model's baseline, and is stored under each that has had rows.
-        is_shared = self.table is not None and not self.table.model
-        if request.stored and (self._needs_pooling(groups) or (is_shared and _lacks_a_model(reading))):
-            is_stored = only is None and not self._needs_pooling(groups)
-            request, reading = self._read(
-                replace(self.from_rows(window), to_store="baseline" if is_stored else None), only
-            )
+        if request.stored and self._needs_pooling(groups):
+            return self._read(self.from_rows(window), only)
         if request.to_store and reading.summary.baseline_rows:
             # The first window is then compared with the stored summary too, and gets the numbers that a rerun would.
             conceal(self._context.privacy, reading.summary)
@@ -119,10 +114,9 @@ class FixedBaseline(BaselineSource):
 
     def _keep(self, reading: Reading) -> dict[Group, GroupBaseline]:
         groups = storable_baseline(self._context.privacy, reading.to_store, reading.summary)
-        self._to_save = (
-            groups,
-            self._size if self._is_large or not self.table else [reading.summary.baseline_rows, 0, 0],
-        )
+        # A small table is counted by the read itself.
+        size = self._size if self._is_large or not self.table else [reading.summary.baseline_rows, 0, 0]
+        self._to_save = groups, size
         return groups
 
     def _load(self) -> StoredBaseline | None:
@@ -157,7 +151,3 @@ class FixedBaseline(BaselineSource):
         ready = [labels_are_in(monitor, period, tally, self._context.now) for period, tally in tallies.items()]
         settings = [monitor.policies, sorted(monitor.measured), monitor.columns, monitor.window, monitor.max_segments]
         return [*total[:3], int(digest(total, version, ready, settings, key_id())[:15], 16)]
-
-
-def _lacks_a_model(reading: Reading) -> bool:
-    return any(not one.baseline.rows for one in reading.summary.groups if not one.group.segment)

@@ -50,15 +50,13 @@ class Probe:
             self.tallies(periods)
         else:
             self._few = set(periods)
-        return True
+        return not self._few.issuperset(periods)
 
     def is_large(self, periods: Sequence[Window], window: Window) -> bool:
         """Whether the periods are past the size up to which a baseline is read."""
         # The window's rows will be asked for next, and one query counts them too.
-        has_footers = self._log.footers is not None
-        is_large = (
-            self.count(periods if has_footers else [*periods, window]) and self._log.count(periods) > MOST_EXACT_ROWS
-        )
+        is_counted = self.count(periods if self._log.footers else [*periods, window])
+        is_large = is_counted and sum(self._log.known_rows[period] for period in periods) > MOST_EXACT_ROWS
         if is_large and not self._remembers:
             self._remembers = True
             self.learn(dict(self._tallies))
@@ -89,7 +87,7 @@ class Probe:
         """Periods that have been counted, with the small ones together."""
         # SQL cannot narrow such timestamps down, so one read fetches the same rows as any other.
         is_one_read = self._log.timestamps is not None and self._log.timestamps.encoding == "pattern"
-        cells = sum(self._log.count([period]) for period in periods) * max(columns, _FEWEST_COLUMNS)
+        cells = sum(self._log.known_rows[period] for period in periods) * max(columns, _FEWEST_COLUMNS)
         size = len(periods) if is_one_read else max(len(periods) * _CELLS_AT_ONCE // max(cells, 1), 1)
         return (periods[start : start + size] for start in range(0, len(periods), size))
 

@@ -7,10 +7,8 @@ import numpy as np
 from monitor_core.summary.groups import WindowSummary
 from monitor_core.windows import Window
 
-_FEWEST_ROWS = 80_000
 
-
-def typical_periods(window: WindowSummary, periods: Sequence[Window], fewest: int) -> list[Window]:
+def typical_periods(window: WindowSummary, periods: Sequence[Window], fewest: int, fewest_rows: int) -> list[Window]:
     """Those nearest to the whole baseline by Hellinger distance, summed over its columns. Labelled ones come first."""
     wholes = [one for one in window.groups if not one.group.segment and len(one.history) == len(periods)]
     rows, labelled, distances = np.zeros((3, len(periods)))
@@ -22,5 +20,5 @@ def typical_periods(window: WindowSummary, periods: Sequence[Window], fewest: in
             roots = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
             distances += np.square(roots[1:] - roots[0]).sum(axis=1)
     order = np.lexsort([distances, labelled == 0, rows == 0])
-    enough = int(rows[order].cumsum().searchsorted(_FEWEST_ROWS)) + 1
+    enough = int(rows[order].cumsum().searchsorted(fewest_rows)) + 1
     return [periods[at] for at in sorted(order[: max(fewest, enough)].tolist())]

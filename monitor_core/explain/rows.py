@@ -15,6 +15,7 @@ from monitor_core.engines.labels import labels_are_in
 from monitor_core.engines.local.outputs import predicted_classes
 from monitor_core.engines.local.values import categories, class_codes, numbers
 from monitor_core.explain.codes import Coded, coded
+from monitor_core.explain.sampling import sample_rows
 from monitor_core.policy.phrases import too_few
 from monitor_core.privacy.rules import Privacy
 from monitor_core.sources.log import Log
@@ -26,12 +27,6 @@ from monitor_core.tasks.binary import negative_class
 FEWEST_ROWS = 20
 """On one side. With fewer, nothing can be said of it."""
 GONE = "the baseline's rows are no longer in the warehouse, and the store keeps only their summary"
-
-# For each model: of the current window, and twice as many of the baseline, which also has to teach.
-_ROWS = 8000
-_MOST_CELLS = 2_000_000
-_MOST_ROWS = 40_000
-_ROWS_IF_WIDE = 500
 
 
 @dataclass
@@ -190,7 +185,7 @@ def draw(
     models = [one for one in groups if not one.group.segment and one.current.rows]
     if not models:
         return
-    limit = max(min(_ROWS * len(models), _MOST_ROWS, _MOST_CELLS // len(log.table.types)), _ROWS_IF_WIDE)
+    limit = sample_rows(log, len(models))
     current = engine.sample(log, [request.window], now, limit, _fields(log, models[0])).table
     baseline = current.slice(0, 0)
     unread = GONE if request.stored and request.stored.groups else unread

@@ -110,10 +110,11 @@ class Log:
         return f"SELECT {listed} FROM {self.table.relation} log{joined} WHERE {self._within(periods)}"
 
     def count(self, periods: Sequence[Window]) -> int:
-        """The periods' rows; with text timestamps, an upper bound."""
+        """The periods' rows; with text timestamps, the more that a query for them fetches."""
         spans, distinct = tuple(merged(periods)) if self.timestamps else (), sorted(set(periods))
         is_disjoint = all(one.end <= other.start for one, other in pairwise(distinct))
-        if self.timestamps and is_disjoint and all(period in self.known_rows for period in distinct):
+        is_known = is_disjoint and all(period in self.known_rows for period in distinct)
+        if is_known and self.timestamps and not self.timestamps.is_text:
             return sum(self.known_rows[period] for period in distinct)
         if spans not in self._counted:
             query = self.select(["COUNT(*)"], periods, labels=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -62,18 +62,24 @@ class StoredBaseline:
     """Of the whole models, where the baseline is periods of the source."""
     classes: frozenset[str] = frozenset()
     """Those that its rows have as a prediction, where that is a column."""
+    is_shared: bool = False
+    """Whether it is every model's, as a table with no model column is."""
 
     def of(self, group: Group) -> GroupBaseline:
         """An empty one if the baseline lacks the group."""
-        return self.groups.get(group) or self._by_alias.get(self.alias(group)) or GroupBaseline()
+        return self.groups.get(group) or self._by_alias.get(self._key(group)) or GroupBaseline()
 
-    def absent_from(self, groups: Iterable[Group]) -> list[Group]:
-        present = set(map(self.alias, groups))
-        return [group for group in self.groups if self.alias(group) not in present]
+    def absent_from(self, groups: Sequence[Group]) -> list[Group]:
+        present, models = set(map(self.alias, groups)), dict.fromkeys(group.model for group in groups)
+        own = [Group(model, one.segment) for model in models for one in self.groups] if self.is_shared else self.groups
+        return [group for group in dict.fromkeys(own) if self.alias(group) not in present]
+
+    def _key(self, group: Group) -> Group:
+        return self.alias(Group(None, group.segment) if self.is_shared else group)
 
     @cached_property
     def _by_alias(self) -> dict[Group, GroupBaseline]:
-        return {self.alias(group): part for group, part in self.groups.items()}
+        return {self._key(group): part for group, part in self.groups.items()}
 
 
 def stand_in(number: int) -> str:

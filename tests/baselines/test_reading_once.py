@@ -1,5 +1,7 @@
 """A large baseline is read once, and gives the same numbers however a window comes to be computed."""
 
+from unittest.mock import patch
+
 import numpy as np
 import psycopg
 import pytest
@@ -9,6 +11,7 @@ import monitor_core
 from monitor_core.alerts.tracking import Tracker
 from monitor_core.jobs.backfill import replay
 from monitor_core.jobs.due import windows_starting
+from monitor_core.sources.files.csv_files import CsvFiles
 from tests.support.commands import command
 from tests.support.logs import day, find, make_log, numbers, on_day
 
@@ -55,7 +58,7 @@ def test_every_way_to_a_window_gives_the_same_numbers(files, store_url, tmp_path
 
 
 def test_a_night_reads_its_own_day_and_one_more_to_explain_it(files, reads, monkeypatch):
-    monkeypatch.setattr("monitor_core.baselines.typical._FEWEST_ROWS", ROWS)
+    monkeypatch.setattr("monitor_core.explain.sampling._ROWS", ROWS // 2)
     log = make_log(days=9, rows=ROWS)
     log.loc[log["ts"] >= day(5), "x"] += 2 * on_day(log, 8) + 0.5 * on_day(log, 6)
     monitor = files.monitor(source=daily(files, log, range(8)), baseline={"previous": 7})
@@ -179,9 +182,9 @@ def test_pooled_segments_are_measured_from_the_rows(files, tmp_path, baseline, s
 
 def test_a_large_table_is_read_until_it_changes(files, tmp_path, reads):
     log, training = make_log(days=5, rows=300), make_log(days=10, rows=300, seed=1)
-    log["model"] = np.where((log["id"] % 2 == 0) | (log["ts"] < day(3)), "old", "new")
+    log["model"] = np.where(log["ts"] < day(3), "old", "new")
     files.write(log)
-    settings = {"baseline": files.write(training, "training"), "columns": {"model": "model"}}
+    settings = {"baseline": files.write(training, "training"), "columns": {"model": "model"}, "segments": "city"}
 
     def night(number):
         reads.clear()
@@ -192,7 +195,7 @@ def test_a_large_table_is_read_until_it_changes(files, tmp_path, reads):
 
     assert [night(1), night(2)] == [(1, 0), (0, 0)]
     files.write(training.assign(x=training["x"] + 3), "training")
-    assert [night(3), night(4), night(5)] == [(1, 1), (1, 1), (0, 1)]
+    assert [night(3), night(4), night(5)] == [(1, 1), (0, 1), (0, 1)]
 
 
 def test_a_first_run_that_is_killed_keeps_its_sketches(files, reads, monkeypatch):
@@ -202,8 +205,8 @@ def test_a_first_run_that_is_killed_keeps_its_sketches(files, reads, monkeypatch
     def dying(*_):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("monitor_core.pipeline.measure", dying)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("monitor_core.pipeline.measure", dying)
         monitor_core.run(files.monitor(**WEEK), as_of=day(8))
     reads.clear()
     monitor_core.run(files.monitor(**WEEK), as_of=day(8))
@@ -231,3 +234,16 @@ def test_a_hidden_column_that_is_respelled_recovers(files):
     monitor = files.monitor("data", columns={"redact": ["city"]}, **WEEK)
     incidents = [monitor_core.run(monitor, as_of=day(number)).incidents for number in (8, 9, 10)]
     assert [[one["policy"] for one in night] for night in incidents] == [[], ["unseen"], []]
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S"])
+def test_a_night_parses_its_csv_file_once(warehouse_of, tmp_path, spelling):
+    warehouse, log = warehouse_of("csv"), make_log(days=9, rows=ROWS)
+    warehouse.write(log.assign(ts=log["ts"].dt.strftime(spelling)))
+    source = {"timestamp_format": spelling} if "/" in spelling else {}
+    monitor = warehouse.monitor(baseline={"previous": 7}, source=source)
+    monitor_core.run(monitor, as_of=day(8))
+    with patch.object(CsvFiles, "load", autospec=True, side_effect=CsvFiles.load) as load:
+        result = monitor_core.run(monitor, as_of=day(9))
+    assert (load.call_count, find(result, "psi", "x").approximate, bool(result.explanation.models)) == (1, True, True)
+    assert numbers(result) == numbers(fresh(monitor, 9, tmp_path))

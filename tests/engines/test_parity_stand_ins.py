@@ -11,9 +11,10 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
+import monitor_core
 from monitor_core.errors import ConfigError, DataError
 from monitor_core.sources.drivers import bigquery, snowflake
-from tests.support.logs import Warehouse, make_log
+from tests.support.logs import Warehouse, day, make_log, numbers
 from tests.support.parity import read, same
 
 URLS = {"snowflake": "snowflake://me:a-password@account/db/main?warehouse=small", "bigquery": "bigquery://project/main"}
@@ -105,6 +106,17 @@ def test_the_sql_means_the_same(task, cloud):
     client.database.register("log", log.assign(city=log["city"].replace("Oslo", "it's \\ Oslo")))
     same(warehouse.monitor(task, segments=["city"], metrics=["ks"], baseline={"previous": 3}))
     assert ("AT(TIMESTAMP" if client.dialect == "snowflake" else "FOR SYSTEM_TIME") in client.sent[-1]
+
+
+def test_the_sql_of_a_sketch_means_the_same(cloud, large):
+    client, warehouse = cloud
+    log = make_log(days=3, rows=5000)
+    client.database.register("log", log.assign(x=log["x"].clip(lower=0)))
+    local, pushed = (
+        monitor_core.run(warehouse.monitor(name=compute, compute=compute, baseline={"previous": 2}), as_of=day(3))
+        for compute in ("local", "pushdown")
+    )
+    assert numbers(pushed) == pytest.approx(numbers(local), rel=1e-9, abs=1e-11)
 
 
 def test_a_missing_table_and_text_timestamps_are_named(cloud):
