@@ -4,7 +4,7 @@ In order of cost: the version that the source gives a period, then a count of it
 outputs and labels. Only a monitor with a large baseline remembers versions. Any other is tallied each time.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -62,11 +62,14 @@ class Probe:
             self.learn(dict(self._tallies))
         return is_large
 
-    def tallies(self, periods: Sequence[Window]) -> dict[Window, Tally]:
-        self._recall(periods)
-        if unknown := [period for period in periods if period not in self._tallies]:
+    def tallies(self, periods: Sequence[Window], aged: Collection[Window] = ()) -> dict[Window, Tally]:
+        """Those that are `aged` lie before `revisit`, and are taken as they were remembered."""
+        self._load(list(aged) if self._remembers else [])
+        trusted = {period: _tally_of(state) for period in aged if (state := self._states.get(period))}
+        self._recall(wanted := [period for period in periods if period not in trusted])
+        if unknown := [period for period in wanted if period not in self._tallies]:
             self.learn(self._context.engines.tally(unknown, self._context.now))
-        return {period: self._tallies[period] for period in periods}
+        return {period: trusted.get(period) or self._tallies[period] for period in periods}
 
     def learn(self, tallies: Mapping[Window, Tally]) -> dict[Window, Tally]:
         """Take in what an engine has counted. Gives it back with a checksum that also covers rewritten features."""

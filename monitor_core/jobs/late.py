@@ -19,12 +19,14 @@ def out_of_date(plan: Plan, store: Store, newest: Window) -> list[Due]:
     """Those whose rows, labels or breached columns have changed, whose baseline has, or whose wait has ended."""
     monitor, calendar = plan.monitor, plan.monitor.calendar
     with store.reading() as connection:
-        stored = stamps_since(connection, monitor.name, newest.start - monitor.lookback)
+        stored = stamps_since(connection, monitor.name, since := newest.start - monitor.lookback)
     stored = {one: stored[one] for one in sorted(stored) if one < newest and calendar.latest(one.end) == one}
     if not stored or monitor.is_snapshot:
         return []
     baselines = {window: plan.watched(window)[1:] for window in stored}
-    tallies = plan.probe.tallies(list({*stored, *(period for periods in baselines.values() for period in periods)}))
+    watched = {period for periods in baselines.values() for period in periods}
+    aged = {period for period in watched - {*stored, *plan.watched(newest)} if period.end <= since}
+    tallies = plan.probe.tallies(list({*stored, *watched}), aged)
     expired = _expired(plan, stored, tallies)
     changed, corrected, relabelled = set(), set(), set()
     for window, old in stored.items():

@@ -157,6 +157,16 @@ def test_postgresql_is_tallied_only_after_an_update(warehouse_of, tmp_path, read
     assert len(night(11, f"UPDATE log SET label = 1 - label WHERE id = {5 * ROWS}")) == 10
 
 
+def test_periods_before_revisit_and_the_baseline_are_not_tallied_again(warehouse_of, reads):
+    warehouse = warehouse_of("duckdb")
+    warehouse.write(make_log(days=9, rows=ROWS))
+    monitor = warehouse.monitor(baseline={"previous": 2}, revisit="3 days", explain="never")
+    monitor_core.backfill(monitor, day(2), day(7))
+    reads.clear()
+    assert monitor_core.run(monitor, as_of=day(9)).earlier == []
+    assert reads.days("tally") == [5, 6, 7]
+
+
 def test_a_negative_class_that_only_some_periods_name(files, tmp_path):
     log = make_log(days=10, rows=ROWS)
     log["label"] = log["label"].map({0: "legit", 1: "fraud"})

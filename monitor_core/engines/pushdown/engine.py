@@ -49,6 +49,8 @@ class PushdownEngine:
         table = draw_rows(scope, SqlOutputs(self._monitor, [log], now), log, buckets, limit, only).table
         if limit is None or table.num_rows < limit:
             return Sample(table, table.num_rows, self._monitor)
+        if not (log.timestamps and log.timestamps.is_text):
+            return Sample(table, max(log.count(periods), limit), self._monitor)
         rows = log.select([scope.bucket_of(log)], scope.periods, labels=False)
         total = log.warehouse.fetch(f"SELECT COUNT(*) FROM ({rows}) AS r WHERE {among('c0', buckets)}")
         return Sample(table, max(total.column(0)[0].as_py(), limit), self._monitor)
