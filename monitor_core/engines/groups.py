@@ -30,7 +30,9 @@ def reported_groups(request: Request, sizes: Mapping[Group, tuple[int, int]], co
         for group, sides in sizes.items()
         if group.segment and group.model in names and (any(sides) or group.segment in met)
     ]
-    found = dict.fromkeys([*models, *segments, *stored] or [Group()])
+    # A condition that the window does not meet is among the segments now, and may be stored under a pseudonym too.
+    absent = set(request.stored.absent_from([*models, *segments])) if request.stored else set()
+    found = dict.fromkeys([*models, *segments, *(group for group in stored if group in absent)] or [Group()])
     return sorted(found, key=lambda one: (one.model or "", bool(one.segment)))
 
 
