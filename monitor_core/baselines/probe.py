@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from monitor_core.baselines.context import MOST_EXACT_ROWS, Context
 from monitor_core.engines.base import Tally
+from monitor_core.engines.choosing import ROW_BYTES
 from monitor_core.engines.labels import filled_before
 from monitor_core.hashing import digest
 from monitor_core.sources.footers import Signature
@@ -90,8 +91,14 @@ class Probe:
         """Periods that have been counted, with the small ones together."""
         # SQL cannot narrow such timestamps down, so one read fetches the same rows as any other.
         is_one_read = self._log.timestamps is not None and self._log.timestamps.encoding == "pattern"
-        cells = sum(self._log.known_rows[period] for period in periods) * max(columns, _FEWEST_COLUMNS)
-        size = len(periods) if is_one_read else max(len(periods) * _CELLS_AT_ONCE // max(cells, 1), 1)
+        rows = max(sum(self._log.known_rows[period] for period in periods), 1)
+        cells = rows * max(columns, _FEWEST_COLUMNS)
+        size = len(periods) if is_one_read else max(len(periods) * _CELLS_AT_ONCE // cells, 1)
+        if footers := self._log.footers:
+            # A row group is decoded whole, so the periods that share it are read together, as far as memory allows.
+            decoded = min(4 * footers.most_rows(periods[:1]), self._context.monitor.memory_bytes // ROW_BYTES)
+            is_shared = footers.most_rows(periods[:1]) * len(periods) > 2 * rows
+            size = max(size, len(periods) * decoded // rows) if is_shared else size
         return (periods[start : start + size] for start in range(0, len(periods), size))
 
     def save(self, connection: sa.Connection) -> None:
